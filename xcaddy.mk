@@ -1,0 +1,54 @@
+# Usage: make -f xcaddy.mk TARGET. Run it in this folder.
+
+MODULE := github.com/scirouter/scirouter
+XCADDY := github.com/caddyserver/xcaddy/cmd/xcaddy@v0.4.5
+CADDY_VERSION = $(shell go list -m -f '{{.Version}}' github.com/caddyserver/caddy/v2)
+
+# Shown in serverInfo and the server card: the git tag, or else the commit.
+VERSION ?= $(or $(patsubst v%,%,$(shell git describe --tags --dirty --match 'v[0-9]*' 2>/dev/null)),0.0.0-$(or $(shell git describe --always --dirty 2>/dev/null),dev))
+
+# Further plugins for `build`, separated by spaces, each as xcaddy's --with takes it.
+WITH ?=
+BIN ?= bin
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+
+# Each other set of flags compiles all of Caddy again, so `build` and `dist` share this one.
+RELEASE_FLAGS = -trimpath -ldflags '-s -w -X $(MODULE)/modules/app.version=$(VERSION)'
+DIST = $(BIN)/dist
+SHIPPED := Caddyfile README.md docs $(wildcard LICENSE*)
+
+.PHONY: build run demo test lint bench dist
+
+# xcaddy finds an unpublished module only if it is given a version.
+build:
+	mkdir -p "$(BIN)"
+	CGO_ENABLED=0 XCADDY_GO_BUILD_FLAGS="$(RELEASE_FLAGS)" go run -trimpath $(XCADDY) build $(CADDY_VERSION) \
+		--output "$(BIN)/caddy" --with $(MODULE)@v0.0.0=. $(addprefix --with ,$(WITH))
+
+run:
+	go run ./caddy run
+
+demo:
+	go run ./caddy/demo
+
+test:
+	go test ./...
+
+lint:
+	golangci-lint run
+
+bench:
+	go run ./caddy/bench
+
+dist:
+	rm -rf "$(DIST)"
+	set -e; for platform in $(PLATFORMS); do \
+		os=$${platform%/*}; arch=$${platform#*/}; name=scirouter_$(VERSION)_$${os}_$$arch; \
+		mkdir -p "$(DIST)/$$name"; \
+		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go build $(RELEASE_FLAGS) -o "$(DIST)/$$name/" ./caddy; \
+		cp -R $(SHIPPED) "$(DIST)/$$name"; \
+		if [ $$os = windows ]; then (cd "$(DIST)" && zip -qr $$name.zip $$name); \
+		else tar -C "$(DIST)" -czf "$(DIST)/$$name.tar.gz" $$name; fi; \
+		rm -r "$(DIST)/$$name"; \
+	done
+	cd "$(DIST)" && shasum -a 256 scirouter_* > SHA256SUMS
