@@ -1,0 +1,167 @@
+package modelcall
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/scirouter/scirouter/modules/internal/apierror"
+	"github.com/scirouter/scirouter/modules/internal/lang"
+	"github.com/scirouter/scirouter/modules/internal/rawjson"
+)
+
+const (
+	maxModelName   = 256
+	maxAnswers     = 128
+	maxOutputLimit = 1 << 31
+	maxTools       = 4096
+)
+
+// decisive are the members that limits, prices or refusals rest on. Some
+// providers match names without regard to case, and would take "Model" for
+// "model" after the gateway had passed it as unknown.
+var decisive = []string{
+	"model", "stream", "stream_options", "n", "tools", "max_tokens", "max_completion_tokens", "max_output_tokens",
+	"models", "service_tier", "background", "store", "previous_response_id", "conversation",
+}
+
+// Parse checks a request body and returns its call.
+func (rd Reader) Parse(endpoint Endpoint, body []byte) (*Call, *apierror.Error) {
+	fields, err := rawjson.Body(body)
+	if err != nil {
+		return nil, apierror.BadBody(err, rd.MaxBody)
+	}
+	c := &Call{Endpoint: endpoint, Body: body, Fields: fields, N: 1, Extension: rd.Extension}
+	for _, member := range fields {
+		if string(member.Value) == "null" && slices.Contains(decisive, member.Key) {
+			continue
+		}
+		if refusal := c.take(member.Key, member.Value); refusal != nil {
+			return nil, refusal
+		}
+	}
+	if c.Model == "" {
+		return nil, apierror.InvalidRequest("model", badModel)
+	}
+	return c, nil
+}
+
+func (c *Call) take(name string, value []byte) *apierror.Error {
+	switch name {
+	case "model":
+		c.Model = strings.TrimSpace(gjson.ParseBytes(value).Str)
+		if len(c.Model) > maxModelName || strings.ContainsFunc(c.Model, func(r rune) bool { return r < ' ' }) {
+			return apierror.InvalidRequest(name, badModel)
+		}
+	case "stream":
+		if value[0] != 't' && value[0] != 'f' {
+			return apierror.InvalidRequest(name, NotABoolean.Format(name))
+		}
+		c.Stream = value[0] == 't' && c.Endpoint != Embeddings
+	case "stream_options":
+		options, err := rawjson.Fields(value)
+		if err != nil {
+			return apierror.InvalidRequest(name, badObject.Format(name))
+		}
+		c.IncludeUsage = string(options.Get("include_usage")) == "true"
+	case "n":
+		n, refusal := WholeNumber(name, value, maxAnswers)
+		c.N = n
+		return refusal
+	case "max_tokens", "max_completion_tokens", "max_output_tokens":
+		n, refusal := WholeNumber(name, value, maxOutputLimit)
+		if slices.Contains(c.Endpoint.LimitFields(), name) {
+			c.OutputLimit = max(c.OutputLimit, n)
+		}
+		return refusal
+	case "tools":
+		return c.takeTools(value)
+	case c.Extension:
+		return c.takeOptions(value)
+	default:
+		for _, known := range decisive {
+			if name != known && strings.EqualFold(name, known) {
+				return apierror.InvalidRequest(name, wrongCase.Format(name, known))
+			}
+		}
+	}
+	return nil
+}
+
+// LimitFields returns the members that limit the endpoint's output.
+func (e Endpoint) LimitFields() []string { return limitFields[e] }
+
+var limitFields = map[Endpoint][]string{
+	Chat:      {"max_tokens", "max_completion_tokens"},
+	Responses: {"max_output_tokens"},
+	Messages:  {"max_tokens"},
+}
+
+// WholeNumber reads a parameter that runs from 1 to most.
+func WholeNumber(param string, value []byte, most int64) (int64, *apierror.Error) {
+	n := gjson.ParseBytes(value).Num
+	if n < 1 || n > float64(most) || n != float64(int64(n)) {
+		return 0, apierror.InvalidRequest(param, outOfRange.Format(param, most))
+	}
+	return int64(n), nil
+}
+
+func (c *Call) takeOptions(value []byte) *apierror.Error {
+	if string(value) == "null" {
+		return nil
+	}
+	options, err := rawjson.Fields(value)
+	if err != nil {
+		return apierror.InvalidRequest(c.Extension, badObject.Format(c.Extension))
+	}
+	c.Options = options
+	if check := string(options.Get("check_citations")); check != "" && check != "false" && check != "null" {
+		return c.needLoop(c.Extension + ".check_citations")
+	}
+	return nil
+}
+
+func (c *Call) takeTools(value []byte) *apierror.Error {
+	if value[0] != '[' {
+		return apierror.InvalidRequest("tools", badTools.Format(maxTools))
+	}
+	for entry := range rawjson.Elements(value) {
+		fields, err := rawjson.Fields(entry)
+		if err != nil || len(c.Tools) == maxTools {
+			return apierror.InvalidRequest("tools", badTools.Format(maxTools))
+		}
+		tool := Tool{Type: gjson.ParseBytes(fields.Get("type")).Str, Fields: fields}
+		c.Tools = append(c.Tools, tool)
+		// Outside chat, a provider can reach an MCP server itself.
+		if tool.Type == "mcp" && (c.Endpoint == Chat || fields.Get("server_url") == nil && fields.Get("connector_id") == nil) {
+			if refusal := c.needLoop("tools"); refusal != nil {
+				return refusal
+			}
+		}
+	}
+	return nil
+}
+
+func (c *Call) needLoop(param string) *apierror.Error {
+	if c.Endpoint != Chat {
+		return apierror.InvalidRequest(param, chatOnly)
+	}
+	c.Hosted = true
+	return nil
+}
+
+// NotABoolean is the message for a parameter that must be true or false.
+var NotABoolean = lang.Text{EN: "%s must be true or false.", ZH: "%s 必须是 true 或 false。"}
+
+var (
+	badModel   = lang.Text{EN: "model must be a model's name, of at most 256 bytes. GET /v1/models lists them.", ZH: "model 必须是模型名（最长 256 字节）。GET /v1/models 可列出模型。"}
+	badObject  = lang.Text{EN: "%s must be an object with no repeated key.", ZH: "%s 必须是对象，且键不能重复。"}
+	badTools   = lang.Text{EN: "tools must be an array of at most %d objects, each with no repeated key.", ZH: "tools 必须是对象数组（最多 %d 项），且每项的键不能重复。"}
+	outOfRange = lang.Text{EN: "%s must be a whole number from 1 to %d.", ZH: "%s 必须是 1 到 %d 的整数。"}
+	wrongCase  = lang.Text{EN: "Write %q as %q.", ZH: "%q 应写作 %q。"}
+	chatOnly   = lang.Text{
+		EN: "Hosted tools and citation checks work only at /v1/chat/completions. Here, an mcp entry needs a server_url for the provider to call.",
+		ZH: "托管工具与引用核对只能用于 /v1/chat/completions。此处的 mcp 项需要带 server_url，由厂商去连接。",
+	}
+)
