@@ -1,0 +1,137 @@
+// Package crossref searches Crossref's index of DOIs.
+package crossref
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/scirouter/scirouter/modules/internal/citations"
+	"github.com/scirouter/scirouter/modules/internal/limit"
+	"github.com/scirouter/scirouter/modules/internal/source"
+)
+
+// fields keeps replies small: a full record carries its whole reference list.
+const fields = "DOI,title,author,issued,container-title,abstract,URL,type,updated-by"
+
+// Profile describes the service.
+var Profile = source.Profile{
+	Name: "crossref", Title: "Crossref", Role: source.Database, Hosts: []string{"api.crossref.org"},
+	Rate:              limit.Rate{Count: 1, Window: time.Second},
+	ContactRate:       limit.Rate{Count: 3, Window: time.Second},
+	CountsConnections: true,
+	Timeout:           15 * time.Second, CoolDown: 10 * time.Second,
+	TakesKey: true,
+	Sign: func(req *http.Request, key, email string) {
+		source.AddParam(req, "mailto", email)
+		if key != "" {
+			req.Header.Set("Crossref-Plus-API-Token", "Bearer "+key)
+		}
+	},
+	Advice: advice,
+	Probe:  func(ctx context.Context, s *source.Service) error { return source.ProbeLibrary(ctx, Client{s}) },
+}
+
+// advice follows the limits that Crossref states for searches. Single records
+// have higher ones, which must not be taken for them.
+func advice(resp *http.Response) (rate limit.Rate, _ time.Duration) {
+	if resp.Request.URL.Path != "/works" {
+		return rate, 0
+	}
+	rate.Count, _ = strconv.Atoi(resp.Header.Get("X-Rate-Limit-Limit")) // no header, no advice
+	rate.Window, _ = time.ParseDuration(resp.Header.Get("X-Rate-Limit-Interval"))
+	if open, err := strconv.Atoi(resp.Header.Get("X-Concurrency-Limit")); err == nil {
+		rate.Count = min(rate.Count, open)
+	}
+	if rate.Window > time.Minute {
+		return limit.Rate{}, 0
+	}
+	return rate, 0
+}
+
+// Client asks Crossref.
+type Client struct{ *source.Service }
+
+// notPapers are the types of record that only accompany a paper.
+var notPapers = []string{"component", "peer-review", "grant", "journal", "journal-issue", "journal-volume"}
+
+// Search implements source.Library.
+func (c Client) Search(ctx context.Context, q source.PaperQuery) ([]source.Paper, error) {
+	query := url.Values{"query.bibliographic": {strings.Join(source.Words(q.Text), " ")}, "rows": {strconv.Itoa(q.Limit)}}
+	if q.YearFrom > 0 {
+		query.Set("filter", fmt.Sprint("from-pub-date:", q.YearFrom))
+	}
+	return c.works(ctx, query, notPapers)
+}
+
+// Lookup implements source.Library, for DOIs.
+func (c Client) Lookup(ctx context.Context, ref citations.Ref) (source.Paper, error) {
+	if ref.Kind != citations.DOI || strings.Contains(ref.ID, ",") { // a comma would start another filter
+		return source.Paper{}, source.ErrNotAsked
+	}
+	papers, err := c.works(ctx, url.Values{"filter": {"doi:" + ref.ID}, "rows": {"1"}}, nil)
+	return source.Pick(ref, papers, err)
+}
+
+type work struct {
+	DOI, Type, Abstract string
+	Title               []string
+	Container           []string `json:"container-title"`
+	Author              []struct{ Given, Family, Name string }
+	Issued              struct {
+		Parts [][]source.Scalar `json:"date-parts"`
+	}
+	UpdatedBy []struct{ Type string } `json:"updated-by"`
+}
+
+func (w work) paper() source.Paper {
+	p := source.Paper{
+		Title: source.Plain(cmp.Or(w.Title...)), Venue: source.Plain(cmp.Or(w.Container...)),
+		Abstract: source.Plain(w.Abstract), URL: source.DOIURL(strings.ToLower(w.DOI)),
+	}
+	p.SetDOI(w.DOI)
+	if parts := w.Issued.Parts; len(parts) > 0 && len(parts[0]) > 0 {
+		p.Year = source.Year(string(parts[0][0]))
+	}
+	for _, a := range w.Author {
+		if name := source.Plain(cmp.Or(a.Name, a.Given+" "+a.Family)); name != "" {
+			p.Authors = append(p.Authors, name)
+		}
+	}
+	for _, update := range w.UpdatedBy {
+		p.Retracted = p.Retracted || update.Type == "retraction"
+	}
+	return p
+}
+
+func (c Client) works(ctx context.Context, query url.Values, skippedTypes []string) ([]source.Paper, error) {
+	query.Set("select", fields)
+	var papers []source.Paper
+	err := c.Fetch(ctx, source.Request{URL: "https://api.crossref.org/works", Query: query}, func(reply source.Reply) error {
+		var list struct {
+			Status  string
+			Message struct{ Items []work }
+		}
+		if err := reply.Decode(&list); err != nil {
+			return err
+		}
+		if list.Status != "ok" || list.Message.Items == nil {
+			return reply.Unknown()
+		}
+		for _, w := range list.Message.Items {
+			if !slices.Contains(skippedTypes, w.Type) {
+				papers = append(papers, w.paper())
+			}
+		}
+		return nil
+	})
+	return papers, err
+}
+
+var _ source.Library = Client{}
