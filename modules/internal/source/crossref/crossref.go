@@ -18,7 +18,7 @@ import (
 )
 
 // fields keeps replies small: a full record carries its whole reference list.
-const fields = "DOI,title,author,issued,container-title,abstract,URL,type,updated-by"
+const fields = "DOI,title,author,issued,published,container-title,abstract,URL,type,updated-by"
 
 // Profile describes the service.
 var Profile = source.Profile{
@@ -79,15 +79,24 @@ func (c Client) Lookup(ctx context.Context, ref citations.Ref) (source.Paper, er
 	return source.Pick(ref, papers, err)
 }
 
+type date struct {
+	Parts [][]source.Scalar `json:"date-parts"`
+}
+
+func (d date) year() int {
+	if len(d.Parts) == 0 || len(d.Parts[0]) == 0 {
+		return 0
+	}
+	return source.Year(string(d.Parts[0][0])) // which may be null
+}
+
 type work struct {
 	DOI, Type, Abstract string
 	Title               []string
 	Container           []string `json:"container-title"`
 	Author              []struct{ Given, Family, Name string }
-	Issued              struct {
-		Parts [][]source.Scalar `json:"date-parts"`
-	}
-	UpdatedBy []struct{ Type string } `json:"updated-by"`
+	Issued, Published   date
+	UpdatedBy           []struct{ Type string } `json:"updated-by"`
 }
 
 func (w work) paper() source.Paper {
@@ -96,9 +105,7 @@ func (w work) paper() source.Paper {
 		Abstract: source.Plain(w.Abstract), URL: source.DOIURL(strings.ToLower(w.DOI)),
 	}
 	p.SetDOI(w.DOI)
-	if parts := w.Issued.Parts; len(parts) > 0 && len(parts[0]) > 0 {
-		p.Year = source.Year(string(parts[0][0]))
-	}
+	p.Year = cmp.Or(w.Issued.year(), w.Published.year())
 	for _, a := range w.Author {
 		if name := source.Plain(cmp.Or(a.Name, a.Given+" "+a.Family)); name != "" {
 			p.Authors = append(p.Authors, name)
