@@ -5,9 +5,8 @@ import (
 	"errors"
 	"strconv"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/scirouter/scirouter/modules/internal/lang"
+	"github.com/scirouter/scirouter/modules/internal/rawjson"
 )
 
 // listTTL is how long, in milliseconds, a client may keep the tool list. It
@@ -123,7 +122,7 @@ type ToolResult struct {
 // AppendToolResult appends the reply to a tools/call.
 func (s *Server) AppendToolResult(dst []byte, req *Request, result ToolResult) []byte {
 	dst = append(appendOpening(dst, req.ID), `"result":{"content":[{"type":"text","text":`...)
-	dst = append(gjson.AppendJSONString(dst, result.Text), "}]"...)
+	dst = append(rawjson.AppendString(dst, result.Text), "}]"...)
 	if len(result.Structured) > 0 {
 		dst = append(append(dst, `,"structuredContent":`...), result.Structured...)
 	}
@@ -139,7 +138,7 @@ func (s *Server) AppendToolResult(dst []byte, req *Request, result ToolResult) [
 		} else {
 			dst = append(dst, `,"_meta":{`...)
 		}
-		dst = append(gjson.AppendJSONString(append(dst, `"mcp/www_authenticate":[`...), result.Challenge), ']')
+		dst = append(rawjson.AppendString(append(dst, `"mcp/www_authenticate":[`...), result.Challenge), ']')
 	}
 	if req.Modern || result.Challenge != "" {
 		dst = append(dst, '}')
