@@ -1,0 +1,17 @@
+// Package toolhost is what the gateway hands to its built-in tools, beyond the public tools.Env.
+package toolhost
+
+import (
+	"github.com/scirouter/scirouter/modules/internal/cache"
+	"github.com/scirouter/scirouter/modules/internal/limit"
+	"github.com/scirouter/scirouter/modules/internal/outbound"
+)
+
+// Host is filled in by the app before any tool is set up.
+type Host struct {
+	Network *outbound.Network
+	Limiter limit.Limiter
+	Cache   *cache.Cache
+	// OwnHosts returns the host names that this gateway serves. It is complete once requests arrive.
+	OwnHosts func() []string
+}
