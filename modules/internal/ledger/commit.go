@@ -86,20 +86,20 @@ func (l *Ledger) commitLoop(ctx context.Context) {
 			continue
 		}
 		left, err := l.commit(batch)
-		l.noteOutcome(left, err)
-		switch {
-		case err == nil:
+		if err == nil {
 			backoff = firstBackoff
-		case closing:
+			continue
+		}
+		l.retryLater(left, err)
+		if closing {
 			l.abandonQueue(err)
 			return
-		default:
-			select {
-			case <-time.After(backoff):
-			case <-ctx.Done():
-			}
-			backoff = min(2*backoff, maxBackoff)
 		}
+		select {
+		case <-time.After(backoff):
+		case <-ctx.Done():
+		}
+		backoff = min(2*backoff, maxBackoff)
 	}
 }
 
@@ -187,12 +187,9 @@ func (l *Ledger) complete(batch []*step, expires time.Time) {
 	}
 }
 
-// noteOutcome puts the steps of a failed commit back at the head of the queue.
+// retryLater puts the steps of a failed commit back at the head of the queue.
 // Callers who wait for a hold are refused instead.
-func (l *Ledger) noteOutcome(left []*step, err error) {
-	if err == nil {
-		return
-	}
+func (l *Ledger) retryLater(left []*step, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.failure == nil {

@@ -47,7 +47,7 @@ var (
 )
 
 // MaxAmount bounds one credit or charge, which keeps sums far from overflow.
-const MaxAmount money.Quota = 1e15
+const MaxAmount = money.Max
 
 // Limits are the ledger's settings. A zero field takes its default.
 type Limits struct {
