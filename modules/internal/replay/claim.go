@@ -196,7 +196,10 @@ func (c *Claim) Finish(reply []byte) error {
 	ctx, cancel := context.WithTimeout(context.Background(), writeTimeout)
 	defer cancel()
 	err := c.store.db.Write(ctx, c.Record(0, reply))
-	c.replied.Store(err == nil)
+	if err != nil {
+		c.replied.Store(false)
+		c.store.logger.Warn("storing the reply of an idempotent run", zap.Error(err))
+	}
 	return err
 }
 

@@ -1,0 +1,76 @@
+// Package tab ties the charges of a request to its idempotency record. Each
+// charge notes itself in the record, and the last one waits for the reply, so
+// that both commit together.
+package tab
+
+import (
+	"context"
+	"errors"
+
+	"github.com/scirouter/scirouter/modules/internal/ledger"
+	"github.com/scirouter/scirouter/modules/internal/replay"
+)
+
+// Tab belongs to the goroutine that serves its request.
+type Tab struct {
+	// Failed is set when the request's answer is not whole.
+	Failed bool
+
+	claim  *replay.Claim
+	hold   *ledger.Hold // of the last charge, while that waits
+	charge ledger.Charge
+	closed bool
+}
+
+type contextKey struct{}
+
+// Open starts the tab of a claimed run. It must be closed.
+func Open(ctx context.Context, claim *replay.Claim) (context.Context, *Tab) {
+	t := &Tab{claim: claim}
+	return context.WithValue(ctx, contextKey{}, t), t
+}
+
+// From returns the request's tab, or nil.
+func From(ctx context.Context) *Tab {
+	t, _ := ctx.Value(contextKey{}).(*Tab)
+	return t
+}
+
+// Settle commits a charge, or, if it is the request's last, leaves that to Close.
+func (t *Tab) Settle(hold *ledger.Hold, charge ledger.Charge, last bool) error {
+	earlier := t.commit(nil) // a loop that tries its last round again
+	t.hold, t.charge = hold, charge
+	if last && !t.closed {
+		return earlier
+	}
+	return errors.Join(earlier, t.commit(nil))
+}
+
+// Waiting reports whether the last charge waits for Close. Until then the
+// caller must not be told of it.
+func (t *Tab) Waiting() bool { return t.hold != nil }
+
+// Billed reports whether the request costs anything.
+func (t *Tab) Billed() bool { return t.Waiting() || t.claim.Charged() > 0 }
+
+// Close commits the last charge together with the reply, which may be nil. An
+// error means that the charge is not committed yet.
+func (t *Tab) Close(reply []byte) error {
+	t.closed = true
+	if !t.Waiting() && reply != nil {
+		_ = t.claim.Finish(reply) // logged; the caller should have the reply even if a retry cannot
+	}
+	return t.commit(reply)
+}
+
+func (t *Tab) commit(reply []byte) error {
+	hold := t.hold
+	if hold == nil {
+		return nil
+	}
+	t.hold, t.charge.Write = nil, t.claim.Record(t.charge.Cost, reply)
+	if _, err := hold.Settle(t.charge); !errors.Is(err, ledger.ErrWriteLost) {
+		return err
+	}
+	return nil // the ledger has logged it, and the claim's release records the charge
+}
