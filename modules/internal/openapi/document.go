@@ -142,6 +142,17 @@ func (e *Entry) Annotation(name string, target any) error {
 	return nil
 }
 
+// Misspelt returns a member of the operation that is an annotation but for its case, underscores or prefix, or "".
+func (e *Entry) Misspelt() string {
+	for name := range e.operation {
+		meant := "x-" + strings.TrimPrefix(strings.ReplaceAll(strings.ToLower(name), "_", "-"), "x-")
+		if meant != name && slices.Contains(annotationNames, meant) {
+			return name
+		}
+	}
+	return ""
+}
+
 // Server returns the first absolute server URL that applies to the operation, or "".
 func (e *Entry) Server() string {
 	for _, level := range []object{e.operation, e.item, e.document.root} {
