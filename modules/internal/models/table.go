@@ -4,6 +4,8 @@ package models
 
 import (
 	"cmp"
+	"context"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -35,7 +37,7 @@ type Provider struct {
 	WholeFailoverAfter  time.Duration // the same, for a reply that is not streamed
 	Rest                time.Duration
 
-	Allowed               []string // what Call.Refusal would otherwise refuse
+	Allowed               []string // what relay.Check would otherwise refuse
 	FinalRound            FinalRound
 	OutputLimitField      string
 	NoUsageOption         bool
@@ -45,6 +47,41 @@ type Provider struct {
 // Speaks reports whether the provider has the endpoint.
 func (p *Provider) Speaks(endpoint string) bool {
 	return len(p.Endpoints) == 0 || slices.Contains(p.Endpoints, endpoint)
+}
+
+// NewRequest returns a request for a path below the provider's URL, with the
+// operator's credentials. Anthropic's protocol wants the key in X-Api-Key.
+func (p *Provider) NewRequest(ctx context.Context, method, path string, anthropic bool) *http.Request {
+	target := *p.URL
+	target.Path, target.RawPath = p.URL.Path+path, ""
+	header := http.Header{"User-Agent": userAgent}
+	switch {
+	case p.Key == "":
+	case p.KeyHeader != "":
+		header.Set(p.KeyHeader, p.Key)
+	case anthropic:
+		header.Set("X-Api-Key", p.Key)
+		fallthrough
+	default:
+		header.Set("Authorization", "Bearer "+p.Key)
+	}
+	maps.Copy(header, p.Header)
+	return (&http.Request{Method: method, URL: &target, Host: target.Host, Header: header}).WithContext(ctx)
+}
+
+var userAgent = []string{"SciRouter"}
+
+// Secrets returns the values that must be taken out of the provider's messages.
+func (p *Provider) Secrets() []string {
+	const shortest = 8 // anything shorter is a placeholder, and may be a common word
+	secrets := []string{p.Key}
+	for _, values := range p.Header {
+		secrets = append(secrets, values...)
+	}
+	for _, values := range p.URL.Query() {
+		secrets = append(secrets, values...)
+	}
+	return slices.DeleteFunc(secrets, func(secret string) bool { return len(secret) < shortest })
 }
 
 // Upstream is one way to reach a model.

@@ -91,7 +91,7 @@ func (s *Stream) chatEvent(event *sse.Event) (pass, isOutput bool) {
 	}
 
 	chunk := gjson.ParseBytes(event.Data)
-	if s.identity == nil && chunk.Get("id").Str != "" || s.identity == nil && o.OutputBegun {
+	if s.identity == nil && (o.OutputBegun || chunk.Get("id").Str != "") {
 		s.identity = dialect.Identity(chunk)
 	}
 	usage := gjson.Result{}
@@ -206,4 +206,16 @@ func (s *Stream) Close(dst []byte, requestID string, receipt modelcall.Receipt) 
 		dst = sse.AppendData(dst, chunk.Set(s.call.Extension, ours).Append(nil))
 	}
 	return sse.AppendData(dst, []byte(sse.Done))
+}
+
+// Fail appends the error event that ends a stream to dst. The body is an error
+// in OpenAI's shape, which the SDKs of all three protocols raise.
+func (s *Stream) Fail(dst, body []byte, requestID string, receipt modelcall.Receipt) []byte {
+	var event sse.Event
+	fields := dialect.Members(gjson.ParseBytes(body))
+	if s.call.Endpoint != modelcall.Chat {
+		event.Name, fields = []byte("error"), fields.Set("type", []byte(`"error"`))
+	}
+	event.Data = fields.Set(s.call.Extension, s.call.AppendReceipt(nil, requestID, receipt)).Append(nil)
+	return sse.Append(dst, event)
 }

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"net/http"
 	"slices"
 )
 
@@ -186,6 +187,14 @@ func parse(block []byte) Event {
 		}
 	}
 	return event
+}
+
+// SetHeaders marks a reply as an event stream that nothing on its way may
+// compress or buffer.
+func SetHeaders(header http.Header) {
+	header.Set("Content-Type", "text/event-stream; charset=utf-8")
+	header.Set("Cache-Control", "no-cache, no-transform")
+	header.Set("X-Accel-Buffering", "no")
 }
 
 // Append appends the wire form of an event to dst.
