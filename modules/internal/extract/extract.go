@@ -1,0 +1,137 @@
+// Package extract finds the main text, title and date of an HTML page.
+//
+// Neither the parser nor Readability can be interrupted, so a page is measured
+// first, and one that would cost too much gets a cheaper treatment.
+package extract
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"net/url"
+	"regexp"
+	"runtime"
+	"strings"
+	"unicode"
+
+	"github.com/go-shiori/dom"
+	"golang.org/x/net/html"
+
+	"github.com/scirouter/scirouter/modules/internal/budget"
+	"github.com/scirouter/scirouter/modules/internal/markdown"
+)
+
+// Why a page gave no text.
+var (
+	ErrNoText      = errors.New("the page has no text")
+	ErrNeedsScript = errors.New("the page shows its text only with JavaScript")
+)
+
+const (
+	maxTextBytes = 12 << 20
+
+	// Past maxArticleNodes a page is kept whole, without the search for its main
+	// text. Past maxTreeNodes its text is taken without structure.
+	maxArticleNodes = 120_000
+	maxTreeNodes    = 400_000
+
+	// Peak memory, as measured, for a byte of source and for a node.
+	costPerByte        = 8
+	costPerTreeNode    = 250
+	costPerArticleNode = 800
+	maxCost            = 180 << 20
+)
+
+// working keeps extractions from crowding out the requests that only need a moment.
+var working = make(chan struct{}, max(2, runtime.GOMAXPROCS(0)))
+
+// Document is what a page says.
+type Document struct {
+	Title string
+	Date  string // of publication, as 2006-01-02; empty if the page does not state it
+	Text  string // Markdown
+	// Identifiers are those that the page gives for itself, such as "doi:10.1/x".
+	Identifiers []string
+	// Incomplete is set when Text was cut at its limit.
+	Incomplete bool
+	// Redirect is set instead of the rest when the page only sends its reader on.
+	Redirect *url.URL
+}
+
+// HTML reads a page in any encoding that was served from address.
+func HTML(ctx context.Context, page []byte, address *url.URL) (Document, error) {
+	if len(bytes.TrimSpace(page)) == 0 {
+		return Document{}, ErrNoText
+	}
+	select {
+	case working <- struct{}{}:
+		defer func() { <-working }()
+	case <-ctx.Done():
+		return Document{}, budget.ErrBusy
+	}
+	nodes := countNodes(page)
+	release, err := budget.Reserve(ctx, cost(len(page), nodes))
+	if err != nil {
+		return Document{}, err
+	}
+	defer release()
+
+	if nodes <= maxTreeNodes {
+		// The parser refuses more than 512 open elements.
+		if root, err := dom.Parse(bytes.NewReader(page)); err == nil {
+			return fromTree(root, address, nodes <= maxArticleNodes)
+		}
+	}
+	return withoutStructure(page)
+}
+
+func cost(size, nodes int) int64 {
+	total := int64(size) * costPerByte
+	if nodes <= maxArticleNodes {
+		total += int64(nodes) * costPerArticleNode
+	} else if nodes <= maxTreeNodes {
+		total += int64(nodes) * costPerTreeNode
+	}
+	return min(total, maxCost)
+}
+
+func fromTree(root *html.Node, address *url.URL, findArticle bool) (Document, error) {
+	head := readHead(root, address)
+	body := first(root, "body")
+	if body == nil { // a frameset
+		return Document{Redirect: head.mainFrame}, errIf(head.mainFrame == nil, ErrNoText)
+	}
+	prepare(body)
+	if head.refresh != nil && textLength(body) < stubLength {
+		return Document{Redirect: head.refresh}, nil
+	}
+
+	doc := Document{Title: head.title(body), Identifiers: head.identifiers()}
+	doc.Date = publicationDate(head, body, doc.Title, address)
+	content := mainContent(root, body, findArticle, head.isThread(address))
+	doc.Text, doc.Incomplete = markdown.Render(content, head.base, maxTextBytes)
+	return doc, checkText(doc.Text, head.scripted)
+}
+
+func errIf(failed bool, err error) error {
+	if failed {
+		return err
+	}
+	return nil
+}
+
+// stubLength is the length below which a page may be a mere notice.
+const stubLength = 300
+
+var scriptNotice = regexp.MustCompile(`(?i)(enable|turn on|requires?|needs?|without|启用|开启|打开|支持).{0,30}javascript|` +
+	`javascript.{0,20}(disabled|required|enabled|not available)|checking your browser|` +
+	`^\W*(loading|please wait|just a moment|redirecting|正在加载|加载中|请稍候)[^\n]{0,20}$`)
+
+// checkText keeps an application's empty shell from passing as its content.
+func checkText(text string, scripted bool) error {
+	empty := !strings.ContainsFunc(text, func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) })
+	if scripted && (empty || len(text) < stubLength && scriptNotice.MatchString(text)) {
+		return ErrNeedsScript
+	}
+	return errIf(empty, ErrNoText)
+}

@@ -1,0 +1,136 @@
+// Package pdftext reads the text of PDF files with PDFium, which runs in a
+// WebAssembly sandbox with bounded memory and time.
+package pdftext
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"unicode"
+
+	"github.com/klippa-app/go-pdfium"
+	pdferrors "github.com/klippa-app/go-pdfium/errors"
+	"github.com/klippa-app/go-pdfium/references"
+	"github.com/klippa-app/go-pdfium/requests"
+
+	"github.com/scirouter/scirouter/modules/internal/budget"
+)
+
+// Why a file gave no text.
+var (
+	ErrLocked   = errors.New("the PDF needs a password")
+	ErrBroken   = errors.New("the PDF is damaged or too complex")
+	ErrNoText   = errors.New("the PDF has no text layer")
+	ErrStarting = errors.New("the PDF engine is still starting")
+)
+
+const maxTextBytes = 8 << 20
+
+// Document is a PDF's text, with a blank line between pages.
+type Document struct {
+	Title, Text string
+	// Incomplete is set when some pages were damaged, or time or room ran out.
+	Incomplete bool
+}
+
+// SniffLen is how much of a file's start Is looks at.
+const SniffLen = 1024
+
+// Is reports whether a file that starts with head is a PDF. Servers put stray
+// bytes before the signature, but a page that only mentions it has markup there.
+func Is(head []byte) bool {
+	before, _, found := bytes.Cut(head[:min(len(head), SniffLen)], []byte("%PDF-"))
+	return found && !bytes.ContainsFunc(before, unicode.IsLetter)
+}
+
+// Read extracts the text of file. When ctx ends it returns the pages so far.
+func Read(ctx context.Context, file []byte) (Document, error) {
+	if err := awaitEngine(ctx); err != nil {
+		return Document{}, err
+	}
+	release, err := budget.Reserve(ctx, maxMemory+maxTextBytes)
+	if err != nil {
+		return Document{}, err
+	}
+	defer release()
+
+	doc, err := readInSandbox(ctx, file)
+	switch {
+	case strings.ContainsFunc(doc.Text, isLetterOrDigit):
+		return doc, nil
+	case ctx.Err() != nil:
+		return Document{}, ctx.Err()
+	case err != nil:
+		return Document{}, err
+	case doc.Incomplete:
+		return Document{}, ErrBroken
+	}
+	return Document{}, ErrNoText
+}
+
+func readInSandbox(ctx context.Context, file []byte) (Document, error) {
+	sandbox, err := newSandbox(ctx, engine.code)
+	if err != nil {
+		return Document{}, fmt.Errorf("starting PDFium: %w", err)
+	}
+	defer func() { _ = sandbox.Close() }()
+	reader, err := sandbox.GetInstanceWithContext(ctx)
+	if err != nil {
+		return Document{}, fmt.Errorf("starting PDFium: %w", err)
+	}
+	defer func() { _ = reader.Close() }()
+
+	opened, err := reader.OpenDocument(&requests.OpenDocument{File: &file})
+	if errors.Is(err, pdferrors.ErrPassword) || errors.Is(err, pdferrors.ErrSecurity) {
+		return Document{}, ErrLocked
+	}
+	if err != nil {
+		return Document{}, ErrBroken
+	}
+	return readPages(ctx, reader, opened.Document)
+}
+
+func readPages(ctx context.Context, reader pdfium.Pdfium, file references.FPDF_DOCUMENT) (Document, error) {
+	count, err := reader.FPDF_GetPageCount(&requests.FPDF_GetPageCount{Document: file})
+	if err != nil {
+		return Document{}, ErrBroken
+	}
+	var doc Document
+	if title, err := reader.FPDF_GetMetaText(&requests.FPDF_GetMetaText{Document: file, Tag: "Title"}); err == nil {
+		doc.Title = clean(title.Value)
+	}
+	var text strings.Builder
+	for index := range count.PageCount {
+		if ctx.Err() != nil || text.Len() > maxTextBytes {
+			doc.Incomplete = true
+			break
+		}
+		page, err := reader.GetPageText(&requests.GetPageText{
+			Page: requests.Page{ByIndex: &requests.PageByIndex{Document: file, Index: index}},
+		})
+		if err != nil {
+			doc.Incomplete = true
+		} else if pageText := clean(page.Text); pageText != "" {
+			text.WriteString(pageText + "\n\n")
+		}
+	}
+	doc.Text = strings.TrimSpace(text.String())
+	return doc, nil
+}
+
+var ligatures = strings.NewReplacer("ﬀ", "ff", "ﬁ", "fi", "ﬂ", "fl", "ﬃ", "ffi", "ﬄ", "ffl")
+
+// clean drops control characters. Among them is PDFium's mark for a hyphen at
+// the end of a line, so that the word is whole again.
+func clean(text string) string {
+	return strings.TrimSpace(ligatures.Replace(strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && r != '\n' && r != '\t' || r == '\uFFFE' {
+			return -1
+		}
+		return r
+	}, text)))
+}
+
+func isLetterOrDigit(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
