@@ -151,17 +151,20 @@ func classify(err error) *Error {
 // Refusal is a final answer that is not a record: there is none, or the question
 // cannot be right. Asking again would not help.
 type Refusal struct {
-	Message lang.Text
-	absent  bool
+	// Cause is a fixed sentence. Detail, if any, may repeat the question.
+	Cause, Detail lang.Text
+	absent        bool
 }
 
-// Refuse returns the Refusal of a question that cannot be right.
-func Refuse(message lang.Text) error { return &Refusal{Message: message} }
-
 // Absence returns a Refusal that is also ErrAbsent.
-func Absence(message lang.Text) error { return &Refusal{Message: message, absent: true} }
+func Absence(cause lang.Text) *Refusal { return &Refusal{Cause: cause, absent: true} }
 
-func (r *Refusal) Error() string { return r.Message.EN }
+func (r *Refusal) Error() string {
+	if r.Detail.EN == "" {
+		return r.Cause.EN
+	}
+	return r.Cause.EN + " (" + r.Detail.EN + ")"
+}
 
 // Is implements errors.Is.
 func (r *Refusal) Is(target error) bool { return r.absent && target == ErrAbsent }

@@ -207,6 +207,18 @@ func (s *Service) Name() string { return s.profile.Name }
 // Title returns the service's name for people.
 func (s *Service) Title() string { return s.profile.Title }
 
+// Origin is the same for two services that give the same answers. It is part of
+// a cache key, so that a reload with another url does not serve the old one's.
+func (s *Service) Origin() string {
+	if s == nil {
+		return "off"
+	}
+	if s.base == nil {
+		return s.Name()
+	}
+	return s.Name() + "@" + s.base.Host + s.base.Path
+}
+
 // Client returns a client that addresses and signs requests for the service.
 // Use it inside Run, which keeps the rate.
 func (s *Service) Client() *http.Client {

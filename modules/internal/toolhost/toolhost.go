@@ -5,6 +5,7 @@ import (
 	"github.com/scirouter/scirouter/modules/internal/cache"
 	"github.com/scirouter/scirouter/modules/internal/limit"
 	"github.com/scirouter/scirouter/modules/internal/outbound"
+	"github.com/scirouter/scirouter/modules/internal/source"
 )
 
 // Host is filled in by the app before any tool is set up.
@@ -12,6 +13,7 @@ type Host struct {
 	Network *outbound.Network
 	Limiter limit.Limiter
 	Cache   *cache.Cache
+	Sources *source.Set
 	// OwnHosts returns the host names that this gateway serves. It is complete once requests arrive.
 	OwnHosts func() []string
 }

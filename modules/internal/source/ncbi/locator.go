@@ -43,10 +43,10 @@ func ParseLocator(typed string) (Locator, error) {
 		name, rest = text[:i], strings.TrimLeft(text[i:], ": ")
 	}
 	if !accession.MatchString(name) {
-		return Locator{}, source.Refuse(lang.Text{
+		return Locator{}, &source.Refusal{Cause: lang.Text{
 			EN: "That is not an NCBI accession: give one, such as NC_012920.1 or NC_012920.1:648-1601",
 			ZH: "这不是 NCBI 登录号：请给一个登录号，例如 NC_012920.1 或 NC_012920.1:648-1601",
-		})
+		}}
 	}
 	l := Locator{Accession: name}
 	if rest == "" {
@@ -54,10 +54,10 @@ func ParseLocator(typed string) (Locator, error) {
 	}
 	groups := span.FindStringSubmatch(rest)
 	if groups == nil {
-		return Locator{}, source.Refuse(lang.Text{
+		return Locator{}, &source.Refusal{Cause: lang.Text{
 			EN: "The range could not be read: write it as start-stop, such as NC_012920.1:648-1601",
 			ZH: "区间无法识别：请写成「起点-终点」，例如 NC_012920.1:648-1601",
-		})
+		}}
 	}
 	l.Start, l.Stop = number(groups[1]), number(groups[1])
 	if groups[2] != "" {
@@ -65,15 +65,15 @@ func ParseLocator(typed string) (Locator, error) {
 	}
 	switch {
 	case l.Start == 0:
-		return Locator{}, source.Refuse(lang.Text{
+		return Locator{}, &source.Refusal{Cause: lang.Text{
 			EN: "The range starts at 0, but positions count from 1",
 			ZH: "区间从 0 开始，但位置从 1 起算",
-		})
+		}}
 	case l.Start > l.Stop:
-		return Locator{}, source.Refuse(lang.Text{
-			EN: "The range is reversed: its start, %d, is after its stop, %d",
-			ZH: "区间写反了：起点 %d 大于终点 %d",
-		}.Format(l.Start, l.Stop))
+		return Locator{}, &source.Refusal{
+			Cause:  lang.Text{EN: "The range is reversed", ZH: "区间写反了"},
+			Detail: lang.Text{EN: "its start, %d, is after its stop, %d", ZH: "起点 %d 大于终点 %d"}.Format(l.Start, l.Stop),
+		}
 	}
 	return l, nil
 }

@@ -32,7 +32,7 @@ var Profile = source.Profile{
 		source.AddParam(req, "api_key", key)
 	},
 	Probe: func(ctx context.Context, s *source.Service) error {
-		got, err := Client{s}.Sequence(ctx, Locator{Accession: "NC_012920.1", Start: 648, Stop: 659})
+		got, err := Client{s}.Sequence(ctx, Locator{Accession: "NC_012920.1", Start: 648, Stop: 659}, 12)
 		if err == nil && got.Residues != "AATAGGTTTGGT" {
 			return source.ErrWrongAnswer
 		}

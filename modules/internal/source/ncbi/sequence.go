@@ -16,9 +16,6 @@ import (
 	"github.com/scirouter/scirouter/modules/internal/source"
 )
 
-// MaxResidues is the most of a sequence that is ever fetched.
-const MaxResidues = 10000
-
 // Record is what NCBI knows of a sequence, without the sequence.
 type Record struct {
 	UID       string
@@ -100,8 +97,8 @@ type Sequence struct {
 	URL    string
 }
 
-// Sequence fetches a span, or its first MaxResidues.
-func (c Client) Sequence(ctx context.Context, l Locator) (Sequence, error) {
+// Sequence fetches a span, or its first maxResidues: a chromosome has 250 million.
+func (c Client) Sequence(ctx context.Context, l Locator, maxResidues int64) (Sequence, error) {
 	ctx, cancel := c.Begin(ctx)
 	defer cancel()
 	record, err := c.Record(ctx, l.Accession)
@@ -110,10 +107,10 @@ func (c Client) Sequence(ctx context.Context, l Locator) (Sequence, error) {
 	}
 	switch {
 	case record.Length == 0:
-		return Sequence{}, source.Refuse(lang.Text{
-			EN: "NCBI holds no sequence under %s (status: %s)",
-			ZH: "NCBI 的 %s 下没有序列（状态：%s）",
-		}.Format(record.Accession, cmp.Or(record.Status, "live")))
+		return Sequence{}, &source.Refusal{
+			Cause:  lang.Text{EN: "NCBI has this record, but no sequence under it", ZH: "NCBI 有这条记录，但记录里没有序列"},
+			Detail: lang.Text{EN: "status: %s", ZH: "状态：%s"}.Format(cmp.Or(record.Status, "live")),
+		}
 	case l.Stop > record.Length: // NCBI would cut it short without a word
 		return Sequence{}, outOfRange(record.Accession, record.Length)
 	}
@@ -125,7 +122,7 @@ func (c Client) Sequence(ctx context.Context, l Locator) (Sequence, error) {
 		asked = fmt.Sprintf(":%d-%d", l.Start, l.Stop)
 		s.URL += fmt.Sprintf("?report=fasta&from=%d&to=%d", l.Start, l.Stop)
 	}
-	count := min(s.Length, MaxResidues)
+	count := min(s.Length, maxResidues)
 	query := url.Values{"db": {record.database}, "id": {record.Accession}, "rettype": {"fasta"}, "retmode": {"text"}}
 	fetched := ""
 	if l.Start > 0 || count < s.Length {
@@ -150,10 +147,10 @@ func (c Client) Sequence(ctx context.Context, l Locator) (Sequence, error) {
 }
 
 func outOfRange(accession string, length int64) error {
-	return source.Refuse(lang.Text{
-		EN: "The range is outside the sequence: %s has %d positions",
-		ZH: "区间超出了序列范围：%s 只有 %d 位",
-	}.Format(accession, length))
+	return &source.Refusal{
+		Cause:  lang.Text{EN: "The range is outside the sequence", ZH: "区间超出了序列范围"},
+		Detail: lang.Text{EN: "%s has %d positions", ZH: "%s 只有 %d 位"}.Format(accession, length),
+	}
 }
 
 var (

@@ -61,7 +61,7 @@ func TestRecordedMissTriesBothDatabases(t *testing.T) {
 		st.Exchange{Want: wantSummary("nuccore", "CYP2D6"), Recorded: file},
 		st.Exchange{Want: wantSummary("protein", "CYP2D6"), Recorded: file},
 	).Record(t.Context(), "CYP2D6")
-	st.Equal(t, err, errNoAccession)
+	st.Equal[error](t, err, errNoAccession)
 
 	_, err = play(t,
 		st.Exchange{Want: wantSummary("nuccore", "CYP2D6"), Recorded: file},
@@ -91,7 +91,7 @@ func TestRecordedSequences(t *testing.T) {
 			}
 			got, err := play(t, syntheticSummary(c.db, c.accession, c.length),
 				st.Exchange{Want: wantFASTA(c.db, c.accession, c.span...), Recorded: "ncbi/efetch-" + c.file + ".fasta"},
-			).Sequence(t.Context(), l)
+			).Sequence(t.Context(), l, 10000)
 			st.Must(t, source.Found, err)
 			st.Equal(t, []any{got.Header, got.Residues[:len(c.start)], len(got.Residues), got.Length}, []any{c.header, c.start, c.residues, int64(c.residues)})
 		})
@@ -107,7 +107,7 @@ func TestRecordedMitochondrion(t *testing.T) {
 		got, err := play(t, syntheticSummary("nuccore", accession, len(genome)), st.Exchange{
 			Want:      wantFASTA("nuccore", accession, from, to),
 			Synthetic: fmt.Sprintf(">%s:%d-%d%s\n%s\n\n", accession, from, to, title, genome[from-1:to]),
-		}).Sequence(t.Context(), l)
+		}).Sequence(t.Context(), l, 10000)
 		st.Must(t, source.Found, err)
 		return got
 	}
@@ -134,7 +134,7 @@ func TestFetchErrors(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			c.reply.Want = wantFASTA("nuccore", "NM_9.9")
-			_, err := play(t, syntheticSummary("nuccore", "NM_9.9", 10), c.reply).Sequence(t.Context(), Locator{Accession: "NM_9.9"})
+			_, err := play(t, syntheticSummary("nuccore", "NM_9.9", 10), c.reply).Sequence(t.Context(), Locator{Accession: "NM_9.9"}, 10000)
 			st.Must(t, c.outcome, err)
 			if !strings.Contains(err.Error(), c.says) {
 				t.Errorf("%q does not say %q", err, c.says)

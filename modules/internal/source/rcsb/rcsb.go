@@ -127,9 +127,9 @@ func (c Client) whyMissing(ctx context.Context, id string) error {
 		}
 		switch successor, replaced := ParseID(holding.Combined.ReplacedBy); {
 		case replaced:
-			return source.Absence(lang.Text{
-				EN: "This PDB entry is obsolete: %s replaces it", ZH: "这个 PDB 条目已作废，由 %s 取代",
-			}.Format(successor))
+			refusal := source.Absence(lang.Text{EN: "This PDB entry is obsolete", ZH: "这个 PDB 条目已作废"})
+			refusal.Detail = lang.Text{EN: "%s replaces it", ZH: "由 %s 取代"}.Format(successor)
+			return refusal
 		case holding.Combined.Status == "REMOVED":
 			return source.Absence(lang.Text{EN: "This PDB entry was removed", ZH: "这个 PDB 条目已被撤下"})
 		case holding.Combined.Status == "UNRELEASED":

@@ -33,7 +33,7 @@ func TestEntry(t *testing.T) {
 		"synthetic unknown":    {"9ZZZ", holding(404, "{}"), "The PDB has no such entry"},
 		"synthetic unreleased": {"9ZZZ", holding(200, `{"rcsb_repository_holdings_combined":{"status":"UNRELEASED"}}`), "This PDB entry has not been released"},
 		"synthetic replaced": {"9ZZZ", holding(200, `{"rcsb_repository_holdings_combined":{"status":"REMOVED","id_code_replaced_by_latest":"8R76"}}`),
-			"This PDB entry is obsolete: 8R76 replaces it"},
+			"This PDB entry is obsolete (8R76 replaces it)"},
 		"synthetic current without a file": {"9ZZZ", holding(200, `{"rcsb_repository_holdings_combined":{"status":"CURRENT"}}`),
 			"RCSB PDB is having trouble (a current entry has no file)"},
 		"synthetic outage":        {"9ZZZ", []st.Exchange{{Want: "GET /download/9ZZZ.pdb", Status: 502}}, "RCSB PDB is having trouble (HTTP 502)"},

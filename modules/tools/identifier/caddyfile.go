@@ -1,0 +1,24 @@
+package identifier
+
+import (
+	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
+
+	"github.com/scirouter/scirouter/modules/tools/internal/research"
+)
+
+// UnmarshalCaddyfile implements caddyfile.Unmarshaler.
+//
+//	tool resolve_identifier {
+//		max_residues <count>
+//		user_rate <count>/<window>
+//		cache_ttl <duration>
+//	}
+func (t *Tool) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
+	return research.ParseBlock(d, map[string]research.Setting{
+		"max_residues": research.Count(&t.MaxResidues),
+		"user_rate":    research.Rate(&t.UserRate),
+		"cache_ttl":    research.Lifetime(&t.CacheTTL),
+	})
+}
+
+var _ caddyfile.Unmarshaler = (*Tool)(nil)
