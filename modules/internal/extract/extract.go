@@ -50,8 +50,8 @@ type Document struct {
 	Title string
 	Date  string // of publication, as 2006-01-02; empty if the page does not state it
 	Text  string // Markdown
-	// Identifiers are those that the page gives for itself, such as "doi:10.1/x".
-	Identifiers []string
+	// What a paper's page calls itself in its tags for scholarly indexes.
+	DOI, PMID, ArXiv string
 	// Incomplete is set when Text was cut at its limit.
 	Incomplete bool
 	// Redirect is set instead of the rest when the page only sends its reader on.
@@ -106,9 +106,20 @@ func fromTree(root *html.Node, address *url.URL, findArticle bool) (Document, er
 		return Document{Redirect: head.refresh}, nil
 	}
 
-	doc := Document{Title: head.title(body), Identifiers: head.identifiers()}
+	doc := Document{
+		Title: head.title(body),
+		DOI:   strings.TrimPrefix(head.meta["citation_doi"], "doi:"),
+		PMID:  head.meta["citation_pmid"],
+		ArXiv: head.meta["citation_arxiv_id"],
+	}
 	doc.Date = publicationDate(head, body, doc.Title, address)
-	content := mainContent(root, body, findArticle, head.isThread(address))
+	kind := reference
+	if head.isThread(address) || doc.Date == "" && hasPosts(body) {
+		kind = thread
+	} else if doc.Date != "" && !head.isReference() {
+		kind = story
+	}
+	content := mainContent(root, body, kind, findArticle)
 	doc.Text, doc.Incomplete = markdown.Render(content, head.base, maxTextBytes)
 	return doc, checkText(doc.Text, head.scripted)
 }

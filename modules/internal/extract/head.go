@@ -20,6 +20,8 @@ type head struct {
 	base, refresh, mainFrame *url.URL
 }
 
+const maxMetaBytes = 4096
+
 var refreshTarget = regexp.MustCompile(`(?i)^\s*\d{1,2}(?:\.\d*)?\s*[;,]\s*(?:url\s*=\s*)?['"]?([^'"]+)`)
 
 func readHead(root *html.Node, address *url.URL) head {
@@ -37,11 +39,13 @@ func readHead(root *html.Node, address *url.URL) head {
 		}
 		switch n.Data {
 		case "title":
-			h.titleTag = cmp.Or(h.titleTag, oneLine(dom.TextContent(n)))
+			text := dom.TextContent(n)
+			h.titleTag = cmp.Or(h.titleTag, oneLine(text[:min(len(text), maxMetaBytes)]))
 		case "meta":
 			for _, key := range [...]string{"name", "property", "itemprop", "http-equiv"} {
 				if name := strings.ToLower(attr(n, key)); name != "" && h.meta[name] == "" {
-					h.meta[name] = oneLine(attr(n, "content"))
+					content := attr(n, "content")
+					h.meta[name] = oneLine(content[:min(len(content), maxMetaBytes)])
 				}
 			}
 		case "script":
@@ -73,7 +77,7 @@ func (h head) resolve(reference string) *url.URL {
 
 var (
 	titleSeparator = regexp.MustCompile(`^\s*(?:[|_｜–—·»-]|::)`)
-	siteSuffix     = regexp.MustCompile(`^(.{8,}?)(?: [|»] |｜)|^(.*?[\p{Han}？！”》）])\s*(?:[_|]|--)`)
+	siteSuffix     = regexp.MustCompile(`^(.{8,}?)(?: [|»] |｜)|^(.*?[\p{Han}？！”》）])(?:\s*(?:[_|]|--)| [-·] )`)
 )
 
 // title gives the page's own title, without the site's name after it.
@@ -109,18 +113,6 @@ func (h head) title(body *html.Node) string {
 	return cmp.Or(stated, firstHeading)
 }
 
-// identifiers reads the tags that publishers set for scholarly indexes.
-func (h head) identifiers() []string {
-	var ids []string
-	for _, tag := range [][2]string{{"citation_doi", "doi:"}, {"citation_pmid", "PMID:"}, {"citation_arxiv_id", "arXiv:"}} {
-		const longest = 300
-		if id := h.meta[tag[0]]; id != "" && len(id) <= longest {
-			ids = append(ids, tag[1]+strings.TrimPrefix(id, tag[1]))
-		}
-	}
-	return ids
-}
-
 var (
 	threadType     = regexp.MustCompile(`["/](?:DiscussionForumPosting|QAPage)"`)
 	threadSoftware = regexp.MustCompile(`(?i)discourse|discuz|phpbb|vbulletin|xenforo|mybb|flarum|nodebb`)
@@ -132,4 +124,12 @@ var (
 func (h head) isThread(address *url.URL) bool {
 	return threadType.MatchString(h.linkedData) || threadSoftware.MatchString(h.meta["generator"]) ||
 		threadAddress.MatchString(address.Host+address.Path)
+}
+
+var referenceSoftware = regexp.MustCompile(`(?i)mediawiki|docusaurus|mkdocs|sphinx|docutils|gitbook|quarto|pandoc`)
+
+// isReference reports whether the page is a paper, a manual or an encyclopedia entry.
+func (h head) isReference() bool {
+	return h.meta["citation_title"] != "" || referenceSoftware.MatchString(h.meta["generator"]) ||
+		strings.Contains(h.linkedData, "ScholarlyArticle") || strings.Contains(h.linkedData, "TechArticle")
 }

@@ -18,7 +18,16 @@ func setOf(words string) map[string]bool {
 
 func attr(n *html.Node, name string) string { return dom.GetAttribute(n, name) }
 
-func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
+func oneLine(text string) string {
+	var line strings.Builder
+	for word := range strings.FieldsSeq(text) {
+		if line.Len() > 0 {
+			line.WriteByte(' ')
+		}
+		line.WriteString(word)
+	}
+	return line.String()
+}
 
 // find gives the first element below root that matches, or nil.
 func find(root *html.Node, matches func(*html.Node) bool) *html.Node {

@@ -1,0 +1,168 @@
+package fetchpage
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"mime"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"golang.org/x/net/html/charset"
+	"golang.org/x/sync/semaphore"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/scirouter/scirouter/modules/internal/budget"
+	"github.com/scirouter/scirouter/modules/internal/extract"
+	"github.com/scirouter/scirouter/modules/internal/pdftext"
+)
+
+type format int
+
+const (
+	formatOther format = iota
+	formatHTML
+	formatPDF
+	formatText
+)
+
+// body is a downloaded document, counted in the memory budget until it is extracted.
+type body struct {
+	format  format
+	charset string
+	data    []byte
+	release func()
+}
+
+// usualSize is enough for nearly all pages, so that they never wait in largeBodies.
+const usualSize = 1 << 20
+
+// largeBodies keeps downloads to a third of the memory budget. If they could
+// fill it, none would be left room to be extracted in.
+var largeBodies = semaphore.NewWeighted(budget.Max / 3)
+
+func readBody(ctx context.Context, resp *http.Response, maxSize, maxPDFSize int64) (*body, error) {
+	source := bufio.NewReaderSize(resp.Body, pdftext.SniffLen)
+	head, err := source.Peek(pdftext.SniffLen)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	mediaType, params, _ := mime.ParseMediaType(resp.Header.Get("Content-Type"))
+	b := &body{format: formatOf(mediaType, params["charset"], head), charset: params["charset"]}
+	limit := maxSize
+	switch b.format {
+	case formatOther:
+		return nil, errFileType
+	case formatPDF:
+		limit = maxPDFSize
+	}
+	b.data, b.release, err = readCounted(ctx, source, resp.ContentLength, limit)
+	if errors.Is(err, budget.ErrTooLarge) {
+		return nil, tooLarge(limit)
+	}
+	return b, err
+}
+
+func readCounted(ctx context.Context, source io.Reader, size, limit int64) (data []byte, release func(), err error) {
+	if size > limit || limit <= usualSize || size >= 0 && size <= usualSize {
+		return budget.ReadAll(ctx, source, size, limit)
+	}
+	most := size
+	if size < 0 {
+		start, releaseStart, err := budget.ReadAll(ctx, io.LimitReader(source, usualSize), -1, usualSize)
+		if err != nil || len(start) < usualSize {
+			return start, releaseStart, err
+		}
+		defer releaseStart()
+		source, most = io.MultiReader(bytes.NewReader(start), source), limit
+	}
+	if largeBodies.Acquire(ctx, most) != nil {
+		return nil, nil, budget.ErrBusy
+	}
+	data, releaseData, err := budget.ReadAll(ctx, source, size, limit)
+	if err != nil {
+		largeBodies.Release(most)
+		return nil, nil, err
+	}
+	return data, func() { releaseData(); largeBodies.Release(most) }, nil
+}
+
+// formatOf trusts the bytes before the label: PDFs come as text/html, and
+// sign-in pages as application/pdf.
+func formatOf(mediaType, charsetName string, head []byte) format {
+	sniffed := http.DetectContentType(head)
+	wide := strings.Contains(sniffed+strings.ToLower(charsetName), "utf-16")
+	labelledText := strings.HasPrefix(mediaType, "text/") || strings.HasSuffix(mediaType, "json") || strings.HasSuffix(mediaType, "xml")
+	switch {
+	case pdftext.Is(head):
+		return formatPDF
+	case !wide && isBinary(head):
+		if mediaType == "application/pdf" {
+			return formatPDF
+		}
+		return formatOther
+	case mediaType == "text/html" || mediaType == "application/xhtml+xml":
+		return formatHTML
+	case !labelledText && strings.HasPrefix(sniffed, "text/html"):
+		return formatHTML
+	case mediaType == "application/pdf":
+		return formatPDF
+	case strings.HasPrefix(mediaType, "image/") && !labelledText:
+		return formatOther
+	}
+	return formatText
+}
+
+// isBinary allows for the odd control character in a text.
+func isBinary(head []byte) bool {
+	controls := 0
+	for _, c := range head {
+		if c < '\t' || c > '\r' && c < ' ' && c != '\x1b' {
+			controls++
+		}
+	}
+	return controls > 2 && controls > len(head)/50
+}
+
+// extract takes the text out of the body, and frees the body.
+func (b *body) extract(ctx context.Context, address *url.URL, timeout time.Duration) (extract.Document, error) {
+	defer b.release()
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	switch b.format {
+	case formatHTML:
+		return extract.HTML(ctx, b.data, address)
+	case formatPDF:
+		doc, err := pdftext.Read(ctx, b.data)
+		return extract.Document{Title: doc.Title, Text: doc.Text, Incomplete: doc.Incomplete}, err
+	default:
+		return b.plainText(ctx)
+	}
+}
+
+// plainText is UTF-8, unless a byte order mark or the header says otherwise.
+func (b *body) plainText(ctx context.Context) (extract.Document, error) {
+	const costPerByte = 6 // a byte can become three, and the text is copied once
+	release, err := budget.Reserve(ctx, costPerByte*int64(len(b.data)))
+	if err != nil {
+		return extract.Document{}, err
+	}
+	defer release()
+	encoding, _ := charset.Lookup(b.charset)
+	if encoding == nil {
+		encoding = unicode.UTF8
+	}
+	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.NewDecoder()), b.data)
+	if err != nil {
+		return extract.Document{}, errBrokenReply
+	}
+	if len(bytes.TrimSpace(text)) == 0 {
+		return extract.Document{}, extract.ErrNoText
+	}
+	return extract.Document{Text: string(text)}, nil
+}
