@@ -81,6 +81,14 @@ func Unavailable() *Error {
 	}}
 }
 
+// ChargePending is the 503 for a call that ran, and whose charge the store has not taken yet.
+func ChargePending() *Error {
+	return New(http.StatusServiceUnavailable, "charge_pending", lang.Text{
+		EN: "The model answered, but the gateway cannot write to its database. The call is charged once it can. With an Idempotency-Key, the same request then gets the answer.",
+		ZH: "模型已经作答，但网关暂时无法写入数据库，恢复后会补记这次扣费。若带了 Idempotency-Key，届时重发同一请求即可取得回答。",
+	})
+}
+
 // Unguarded is the 500 of a step that lacks an earlier one, and so refuses to serve.
 func Unguarded(step, missing string) *Error {
 	message := lang.Text{EN: "The gateway is misconfigured: %s needs %s before it.", ZH: "网关配置有误：%s 之前必须有 %s。"}

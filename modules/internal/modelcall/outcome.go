@@ -73,6 +73,7 @@ type settlement struct {
 	settle  func() (Receipt, error)
 	receipt Receipt
 	refusal *apierror.Error
+	asked   bool
 }
 
 // OnSettle registers the function that commits the call's charge. It runs once,
@@ -85,6 +86,7 @@ func (c *Call) OnSettle(settle func() (Receipt, error)) { c.settlement.settle = 
 // call returns the same result.
 func (c *Call) Settle() (Receipt, *apierror.Error) {
 	s := &c.settlement
+	s.asked = true
 	if settle := s.settle; settle != nil {
 		s.settle = nil
 		var err error
@@ -96,6 +98,9 @@ func (c *Call) Settle() (Receipt, *apierror.Error) {
 	}
 	return s.receipt, s.refusal
 }
+
+// Settled reports whether Settle has run, so that only the reply's end is still to be written.
+func (c *Call) Settled() bool { return c.settlement.asked }
 
 const receiptStart = `{"request_id":`
 
