@@ -55,6 +55,15 @@ func (c *Conversation) ResultSize() int {
 	return size
 }
 
+// NoteSize returns the bytes that the results may keep however far they are trimmed.
+func (c *Conversation) NoteSize() int {
+	results := 0
+	for _, t := range c.turns {
+		results += len(t.results)
+	}
+	return 2 * results * len(c.CutNote)
+}
+
 // Trim cuts the longest results until all together have about size bytes.
 func (c *Conversation) Trim(size int) {
 	var results []*string
@@ -133,7 +142,7 @@ func flatten(messages [][]byte) [][]byte {
 	for _, raw := range messages {
 		message := gjson.ParseBytes(raw)
 		if message.Get("role").Str == "tool" {
-			results = append(results, "[Result of "+names[message.Get("tool_call_id").Str]+"]\n"+ContentText(message.Get("content")))
+			results = append(results, "[Result of "+names[message.Get("tool_call_id").Str]+"]\n"+ContentText(message.Get("content"), "\n"))
 			continue
 		}
 		endResults()
@@ -142,7 +151,7 @@ func flatten(messages [][]byte) [][]byte {
 			flat = append(flat, raw)
 			continue
 		}
-		lines := []string{ContentText(message.Get("content"))}
+		lines := []string{ContentText(message.Get("content"), "\n")}
 		for _, call := range calls {
 			name := call.Get("function.name").Str
 			names[call.Get("id").Str] = name

@@ -168,23 +168,25 @@ func (r *Reply) addContent(shown rawjson.Object, content gjson.Result) rawjson.O
 	var thinking strings.Builder
 	if content.IsArray() {
 		for _, part := range content.Array() {
-			thinking.WriteString(ContentText(part.Get("thinking")))
+			thinking.WriteString(ContentText(part.Get("thinking"), ""))
 		}
 	}
 	shown = r.addText(shown, "reasoning_content", &r.thinking, thinking.String())
-	return r.addText(shown, "content", &r.text, ContentText(content))
+	return r.addText(shown, "content", &r.text, ContentText(content, ""))
 }
 
 // ContentText returns the text of a content that is a string or an array of parts.
-func ContentText(content gjson.Result) string {
+func ContentText(content gjson.Result, separator string) string {
 	if !content.IsArray() {
 		return content.Str
 	}
-	var text strings.Builder
+	var texts []string
 	for _, part := range content.Array() {
-		text.WriteString(part.Get("text").Str)
+		if text := part.Get("text").Str; text != "" {
+			texts = append(texts, text)
+		}
 	}
-	return text.String()
+	return strings.Join(texts, separator)
 }
 
 // keep remembers the latest value of a member that we do not know.

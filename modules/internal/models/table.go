@@ -65,8 +65,17 @@ func (p *Provider) NewRequest(ctx context.Context, method, path string, anthropi
 	default:
 		header.Set("Authorization", "Bearer "+p.Key)
 	}
+	if anthropic {
+		header.Set("Anthropic-Version", "2023-06-01")
+	}
 	maps.Copy(header, p.Header)
 	return (&http.Request{Method: method, URL: &target, Host: target.Host, Header: header}).WithContext(ctx)
+}
+
+// ListRequest returns the request for the provider's own list of models.
+func (p *Provider) ListRequest(ctx context.Context) *http.Request {
+	anthropic := !p.Speaks("chat") && p.Speaks("messages") || p.URL.Hostname() == "api.anthropic.com"
+	return p.NewRequest(ctx, http.MethodGet, "/models", anthropic)
 }
 
 var userAgent = []string{"SciRouter"}

@@ -231,6 +231,20 @@ func FuzzStream(f *testing.F) {
 	})
 }
 
+// FuzzScanner checks that what a scanner remembers never changes what it finds.
+func FuzzScanner(f *testing.F) {
+	f.Add(roleChunk + textChunk + textChunk + strings.Replace(textChunk, "null", "{}", 1) + finishChunk)
+	f.Fuzz(func(t *testing.T, chunks string) {
+		var s scanner
+		for chunk := range strings.Lines(chunks) {
+			got, want := s.scan([]byte(chunk)), scan([]byte(chunk))
+			if got.textAt, want.textAt = 0, 0; got != want {
+				t.Fatalf("%s: found %+v, want %+v", chunk, got, want)
+			}
+		}
+	})
+}
+
 func BenchmarkStreamOf200Chunks(b *testing.B) {
 	const chunk = `data: {"id":"chatcmpl-B9MHDbslfkBeAs8l4bebGdFOJ6PeG","object":"chat.completion.chunk","created":1741570283,"model":"gpt-4o-2024-08-06","choices":[{"index":0,"delta":{"content":" word"},"logprobs":null,"finish_reason":null}],"usage":null}` + "\n\n"
 	body := []byte(roleChunk + strings.Repeat(chunk, 200) + finishChunk + usageChunk + doneEvent)

@@ -16,6 +16,38 @@ type findings struct {
 	failure   bool  // a member that may report a failure
 	finished  bool
 	truncated bool
+	textAt    int // where the first text begins
+}
+
+func (f findings) onlyText() bool { return !f.usage && !f.failure && !f.finished }
+
+// maxEnvelope bounds what a scanner remembers of a chunk.
+const maxEnvelope = 512
+
+// scanner scans the chunks of one stream. They mostly differ in their text
+// alone, so it remembers what stood around that, and compares instead.
+type scanner struct {
+	head, tail []byte // each shows nothing when scanned
+}
+
+func (s *scanner) scan(data []byte) findings {
+	rest, known := bytes.CutPrefix(data, s.head)
+	if !known || s.head == nil {
+		f := scan(data)
+		if f.onlyText() && f.textAt > 0 && f.textAt <= maxEnvelope {
+			s.head = append(s.head[:0], data[:f.textAt]...)
+		}
+		return f
+	}
+	text := rawjson.StringAt(rest)
+	var f findings
+	if rest = rest[min(len(text)+1, len(rest)):]; !bytes.Equal(rest, s.tail) {
+		if f = scan(rest); f == (findings{}) && len(rest) <= maxEnvelope {
+			s.tail = append(s.tail[:0], rest...)
+		}
+	}
+	f.tokens += modelcall.EstimateTokens(len(text))
+	return f
 }
 
 // scan goes from key to key, by the colons outside strings.
@@ -33,12 +65,16 @@ func scan(data []byte) (f findings) {
 			continue
 		}
 		var text []byte
+		textAt := at + 1
 		if data[at] == '"' {
 			text = rawjson.StringAt(data[at+1:])
 			at = min(at+len(text)+2, len(data))
 		}
 		switch string(lastString(key)) {
 		case "content", "reasoning_content", "reasoning", "arguments", "refusal", "text", "thinking", "partial_json", "delta":
+			if f.tokens == 0 && len(text) > 0 {
+				f.textAt = textAt
+			}
 			f.tokens += modelcall.EstimateTokens(len(text))
 		case "usage":
 			f.usage = true

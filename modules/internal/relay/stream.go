@@ -29,6 +29,7 @@ type Stream struct {
 	// Failure is the error that the provider put in the stream.
 	Failure *dialect.Failure
 
+	scanner  scanner
 	preamble []byte
 	finished bool // the answer is whole, though usage may follow
 	ended    bool
@@ -78,7 +79,7 @@ func (s *Stream) chatEvent(event *sse.Event) (pass, isOutput bool) {
 		s.ended, s.finished = true, o.OutputBegun
 		return false, false
 	}
-	found := scan(event.Data)
+	found := s.scanner.scan(event.Data)
 	o.Seen += found.tokens
 	o.Truncated = o.Truncated || found.truncated
 	s.finished = s.finished || found.finished
@@ -90,7 +91,10 @@ func (s *Stream) chatEvent(event *sse.Event) (pass, isOutput bool) {
 		return true, true
 	}
 
-	chunk := gjson.ParseBytes(event.Data)
+	chunk, ok := s.parse(*event)
+	if !ok {
+		return false, false
+	}
 	if s.identity == nil && (o.OutputBegun || chunk.Get("id").Str != "") {
 		s.identity = dialect.Identity(chunk)
 	}
@@ -109,9 +113,6 @@ func (s *Stream) chatEvent(event *sse.Event) (pass, isOutput bool) {
 			return false, false
 		}
 	}
-	if !chunk.IsObject() {
-		return false, false
-	}
 	if found.usage && usage.Exists() || found.failure {
 		if !chunk.Get("choices.0").Exists() {
 			return false, false
@@ -126,6 +127,20 @@ func (s *Stream) chatEvent(event *sse.Event) (pass, isOutput bool) {
 		event.Data = fields.Append(nil)
 	}
 	return true, found.tokens > 0 || found.finished || dialect.HasOutput(chunk)
+}
+
+// parse returns the object that an event holds. Some relays wrap a keep-alive
+// as data, which is passed over; a broken object has lost output.
+func (s *Stream) parse(event sse.Event) (gjson.Result, bool) {
+	data := bytes.TrimSpace(event.Data)
+	isObject := bytes.HasPrefix(data, []byte("{"))
+	switch {
+	case isObject && rawjson.Check(data) == nil:
+		return gjson.ParseBytes(data), true
+	case isObject, string(event.Name) == "error":
+		s.Failure = unusable("an event is not valid JSON")
+	}
+	return gjson.Result{}, false
 }
 
 // closes reports whether the caller expects a closing chunk with no choices.
@@ -143,11 +158,14 @@ func (s *Stream) typedEvent(event sse.Event) (pass, isOutput bool) {
 		kind = gjson.GetBytes(event.Data, "type").Str
 	}
 	if strings.HasSuffix(kind, ".delta") || kind == "content_block_delta" {
-		o.Seen += scan(event.Data).tokens
+		o.Seen += s.scanner.scan(event.Data).tokens
 		o.Partial = true
 		return true, true
 	}
-	data := gjson.ParseBytes(event.Data)
+	data, ok := s.parse(event)
+	if !ok {
+		return false, false
+	}
 	switch kind {
 	case "ping", "keepalive":
 		return o.OutputBegun, false
