@@ -89,6 +89,11 @@ func (c *Catalog) Endpoints() []*Endpoint { return c.endpoints }
 // Platforms returns the names of the APIs that have endpoints. The slice must not be changed.
 func (c *Catalog) Platforms() []string { return c.platforms }
 
+// Destroys reports whether any endpoint may replace or delete something upstream.
+func (c *Catalog) Destroys() bool {
+	return slices.ContainsFunc(c.endpoints, func(e *Endpoint) bool { return e.Writes && e.operation.Method != http.MethodPost })
+}
+
 // Lookup returns the endpoint with that id, written with dots or slashes, or nil.
 func (c *Catalog) Lookup(id string) *Endpoint {
 	if e := c.byID[id]; e != nil {

@@ -58,6 +58,7 @@ func TestRequests(t *testing.T) {
 		{"spaces", query(`{name: a, in: query, style: spaceDelimited, ` + list + `}`), "", `{"a":[1,2]}`, "/base/p?a=1%202"},
 		{"pipes", query(`{name: a, in: query, style: pipeDelimited, ` + list + `}`), "", `{"a":[1,2]}`, "/base/p?a=1%7C2"},
 		{"deep object", query(`{name: f, in: query, style: deepObject}`), "", `{"f":{"k":{"j":["v"]}}}`, "/base/p?f%5Bk%5D%5Bj%5D%5B0%5D=v"},
+		{"names that multiply", query(`{name: f, in: query, style: deepObject}`), "", `{"f":{"` + strings.Repeat("k", 5000) + `":[` + strings.Repeat("1,", 1000) + `1]}}`, "f is too large to send"},
 		{"exploded object", query(`{name: f, in: query}`), "", `{"f":{"k":"a&b"}}`, "/base/p?k=a%26b"},
 		{"object posing as the credential", query(`{name: f, in: query}`), "", `{"f":{"API_key":"x"}}`, "f cannot have API_key"},
 		{"JSON content", query(`{name: f, in: query, content: {application/json: {}}}`), "", `{"f":[1]}`, "/base/p?f=%5B1%5D"},

@@ -20,10 +20,19 @@ import (
 // maxTextBytes bounds one argument outside the body. Servers refuse URLs and headers well below it.
 const maxTextBytes = 16 << 10
 
+// maxFormBytes bounds one argument of a form, where every value repeats the names above it.
+const maxFormBytes = 4 << 20
+
 // unsendable says why a value cannot be put in its place, or returns nil.
-func (p *Param) unsendable(value any) *lang.Text {
+func (op *Operation) unsendable(p *Param, value any) *lang.Text {
 	if !numbersUsable(value) {
 		return &lang.Text{EN: "holds a number that is too long", ZH: "包含过长的数字"}
+	}
+	if (p.in != inBody || op.bodyMedia == formMedia) && namesSize(0, value) > maxFormBytes {
+		return &lang.Text{EN: "is too large to send", ZH: "太大，无法发送"}
+	}
+	if name := op.posesAs(p, value); name != "" {
+		return new(lang.Text{EN: "cannot have %s", ZH: "不能包含 %s"}.Format(name))
 	}
 	if p.in == inBody {
 		return nil
@@ -38,6 +47,23 @@ func (p *Param) unsendable(value any) *lang.Text {
 		return &lang.Text{EN: `cannot be or hold an empty, "." or ".." path segment`, ZH: `不能是或包含空的、"." 或 ".." 路径段`}
 	}
 	return nil
+}
+
+// namesSize is about how many bytes of names bracketed would write.
+func namesSize(above int, value any) (size int) {
+	switch v := value.(type) {
+	case object:
+		for key, member := range v {
+			size += namesSize(above+len(key)+len("[]"), member)
+		}
+	case []any:
+		for _, item := range v {
+			size += namesSize(above+len("[0]"), item)
+		}
+	default:
+		size = above
+	}
+	return size
 }
 
 func numbersUsable(value any) bool {

@@ -2,6 +2,7 @@
 package toolhost
 
 import (
+	"github.com/scirouter/scirouter/modules/internal/broker"
 	"github.com/scirouter/scirouter/modules/internal/cache"
 	"github.com/scirouter/scirouter/modules/internal/limit"
 	"github.com/scirouter/scirouter/modules/internal/outbound"
@@ -13,6 +14,7 @@ type Host struct {
 	Network *outbound.Network
 	Limiter limit.Limiter
 	Cache   *cache.Cache
+	Broker  *broker.Broker
 	Sources *source.Set
 	// OwnHosts returns the host names that this gateway serves. It is complete once requests arrive.
 	OwnHosts func() []string
