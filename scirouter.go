@@ -1,3 +1,28 @@
 // Package scirouter plugs every SciRouter module into Caddy. Import it for its
 // side effects, or build with xcaddy.
 package scirouter
+
+import (
+	"github.com/caddyserver/caddy/v2/caddyconfig/httpcaddyfile"
+
+	// Each registers its Caddy modules.
+	_ "github.com/scirouter/scirouter/modules/apikey"
+	_ "github.com/scirouter/scirouter/modules/app"
+	_ "github.com/scirouter/scirouter/modules/brotli"
+	_ "github.com/scirouter/scirouter/modules/keylimit"
+	_ "github.com/scirouter/scirouter/modules/publicsite"
+)
+
+// The order is registered here, in one place: left to each package, it would
+// follow the order of their init functions.
+func init() {
+	for _, guard := range []string{"public_site", "oauth_token", "api_key", "key_limit"} {
+		httpcaddyfile.RegisterDirectiveOrder(guard, httpcaddyfile.Before, "forward_auth")
+	}
+	for _, handler := range []string{
+		"mcp", "catalog", "idempotency", "response_cache", "tool_loop", "meter", "model_proxy",
+		"oauth_server", "console", "well_known",
+	} {
+		httpcaddyfile.RegisterDirectiveOrder(handler, httpcaddyfile.Before, "respond")
+	}
+}

@@ -32,6 +32,12 @@ type Setupper interface {
 	Setup(env *Env) error
 }
 
+// Checker is a Tool with rules for its arguments that Params cannot state.
+type Checker interface {
+	// Check returns an *ArgumentError or nil. It runs before the call counts against any limit.
+	Check(call *Call) error
+}
+
 // Refuser is a Tool that words the gateway's refusals in a format of its own.
 type Refuser interface {
 	// Refuse is given an *ArgumentError, a *RateLimitError or ErrTier, and returns the result to send.

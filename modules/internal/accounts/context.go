@@ -2,6 +2,7 @@ package accounts
 
 import (
 	"context"
+	"time"
 
 	"github.com/scirouter/scirouter/modules/internal/limit"
 )
@@ -83,7 +84,15 @@ type Allowance struct {
 	Endpoint string
 }
 
-// WithAllowance is called by key_limit.
+// DefaultToolRate applies where neither the key nor key_limit sets one.
+var DefaultToolRate = limit.Rate{Count: 120, Window: time.Minute}
+
+// NewAllowance returns the allowance of a key's id, or of an address. Every exit counts in the same bucket.
+func NewAllowance(holder string, rate limit.Rate, endpoint string) *Allowance {
+	return &Allowance{Calls: limit.Bucket{Key: "tools:" + holder, Rate: rate}, Endpoint: endpoint}
+}
+
+// WithAllowance lets the rest of the request call tools.
 func WithAllowance(ctx context.Context, allowance *Allowance) context.Context {
 	return context.WithValue(ctx, allowanceKey{}, allowance)
 }

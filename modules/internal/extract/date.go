@@ -35,7 +35,9 @@ func publicationDate(h head, body *html.Node, title string, address *url.URL) st
 			return date
 		}
 	}
-	marked := find(body, func(n *html.Node) bool { return attr(n, "itemprop") == "datePublished" || dom.HasAttribute(n, "pubdate") })
+	marked := find(body, func(n *html.Node) bool {
+		return attr(n, "itemprop") == "datePublished" || dom.HasAttribute(n, "pubdate")
+	})
 	if marked != nil {
 		if date := parseDate(attr(marked, "datetime") + " " + attr(marked, "content") + " " + dom.TextContent(marked)); date != "" {
 			return date

@@ -1,0 +1,159 @@
+// Package apikey is the `api_key` handler: it turns a credential into the caller.
+package apikey
+
+import (
+	"cmp"
+	"errors"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+	"go.uber.org/zap"
+
+	"github.com/scirouter/scirouter/modules/app"
+	"github.com/scirouter/scirouter/modules/internal/accounts"
+	"github.com/scirouter/scirouter/modules/internal/apierror"
+	"github.com/scirouter/scirouter/modules/internal/lang"
+	"github.com/scirouter/scirouter/modules/internal/limit"
+	"github.com/scirouter/scirouter/modules/internal/requestlog"
+	"github.com/scirouter/scirouter/modules/internal/token"
+)
+
+func init() { caddy.RegisterModule(Handler{}) }
+
+// Handler admits a request that has a live API key, as `Authorization: Bearer`
+// or `X-Api-Key`, or an access token that oauth_token has verified. It removes
+// the credential from the request, gives every reply an X-Request-Id, and sets
+// {http.auth.user.id} and {scirouter.key.id}, .name, .user, .team_id and .tier.
+type Handler struct {
+	// Lets a request with no credential through. A wrong one is still refused.
+	Optional bool `json:"optional,omitempty"`
+
+	// How many refusals one address gets before they become 429. Default: 3000/1m.
+	RefusalRate limit.Rate `json:"refusal_rate,omitzero"`
+
+	app    *app.App
+	logger *zap.Logger
+}
+
+// CaddyModule returns the Caddy module information.
+func (Handler) CaddyModule() caddy.ModuleInfo {
+	return caddy.ModuleInfo{ID: "http.handlers.api_key", New: func() caddy.Module { return new(Handler) }}
+}
+
+// Provision implements caddy.Provisioner.
+func (h *Handler) Provision(ctx caddy.Context) (err error) {
+	h.RefusalRate = cmp.Or(h.RefusalRate, limit.Rate{Count: 3000, Window: time.Minute})
+	h.logger = ctx.Logger()
+	h.app, err = app.Of(ctx)
+	return err
+}
+
+// AdmitsAnonymous tells discovery whether the route can be used with no key.
+func (h *Handler) AdmitsAnonymous() bool { return h.Optional }
+
+var errNoCredential = lang.Errorf("No API key was given. Send it as `Authorization: Bearer <key>`.", "缺少 API 密钥，请通过 `Authorization: Bearer <密钥>` 发送。")
+
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
+	id := token.ID("req_")
+	w.Header()["X-Request-Id"] = []string{id}
+	release, err := h.app.Hold(r.Context())
+	if err != nil {
+		apierror.Unavailable().Write(w, h.app.Locale)
+		return nil
+	}
+	defer release()
+
+	caller, err := h.identify(r)
+	if err != nil && (!h.Optional || !errors.Is(err, errNoCredential)) {
+		h.refuse(w, r, err)
+		return nil
+	}
+	delete(r.Header, "Authorization")
+	delete(r.Header, "X-Api-Key")
+	if repl, ok := r.Context().Value(caddy.ReplacerCtxKey).(*caddy.Replacer); ok && caller != nil {
+		repl.Map(placeholders(caller))
+	}
+	return next.ServeHTTP(w, r.WithContext(accounts.WithCaller(requestlog.WithID(r.Context(), id), caller)))
+}
+
+func (h *Handler) identify(r *http.Request) (*accounts.Caller, error) {
+	if caller := accounts.CallerFrom(r.Context()); caller != nil {
+		return caller, nil // an outer api_key has run, and has taken the credential
+	}
+	if grant, ok := accounts.GrantFrom(r.Context()); ok {
+		shared, err := h.app.Accounts().CallerOf(r.Context(), grant.KeyID)
+		if err != nil {
+			return nil, err
+		}
+		caller := *shared
+		caller.GrantID = grant.ID
+		return &caller, nil
+	}
+	secret := r.Header.Get("X-Api-Key")
+	if authorization := r.Header.Get("Authorization"); authorization != "" {
+		scheme, bearer, _ := strings.Cut(authorization, " ")
+		if strings.EqualFold(scheme, "Bearer") {
+			secret = cmp.Or(strings.TrimSpace(bearer), secret)
+		}
+	}
+	if secret == "" {
+		return nil, errNoCredential
+	}
+	return h.app.Accounts().Authenticate(r.Context(), secret)
+}
+
+func (h *Handler) refuse(w http.ResponseWriter, r *http.Request, cause error) {
+	if h.app.Screen(h, w, r) {
+		return
+	}
+	mistake, ok := errors.AsType[*lang.Error](cause)
+	if !ok {
+		if r.Context().Err() == nil {
+			h.logger.Error("could not look up a key", zap.Error(cause))
+		}
+		apierror.Unavailable().Write(w, h.app.Locale)
+		return
+	}
+	refusal := apierror.InvalidKey(mistake.Text)
+	challenge := accounts.ChallengeFrom(r.Context())
+	switch wait := h.app.Limiter().Take(r.Context(), limit.Bucket{Key: "refused:" + app.ClientAddress(r), Rate: h.RefusalRate}); {
+	case wait > 0:
+		refusal = apierror.RateLimited(wait)
+	case errors.Is(cause, accounts.ErrDisabledUser):
+		refusal = apierror.New(http.StatusForbidden, "account_disabled", mistake.Text)
+	case errors.Is(cause, errNoCredential):
+		w.Header().Set("WWW-Authenticate", challenge.Header("", ""))
+	default:
+		w.Header().Set("WWW-Authenticate", challenge.Header("invalid_token", "The credential is unknown, expired or revoked"))
+	}
+	refusal.Write(w, h.app.Locale)
+}
+
+func placeholders(caller *accounts.Caller) caddy.ReplacerFunc {
+	return func(name string) (any, bool) {
+		switch name {
+		case "http.auth.user.id":
+			return caller.User.ID, true
+		case "scirouter.key.id":
+			return caller.Key.ID, true
+		case "scirouter.key.name":
+			return caller.Key.Name, true
+		case "scirouter.key.user":
+			return caller.User.Name, true
+		case "scirouter.key.team_id":
+			return caller.Key.TeamID, true
+		case "scirouter.key.tier":
+			return string(caller.Tier), true
+		}
+		return nil, false
+	}
+}
+
+// Interface guards
+var (
+	_ caddy.Provisioner           = (*Handler)(nil)
+	_ caddyhttp.MiddlewareHandler = (*Handler)(nil)
+)

@@ -1,0 +1,19 @@
+package app
+
+import (
+	"net/http"
+	"net/netip"
+
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+)
+
+// ClientAddress returns the address that a caller with no key is counted under,
+// by Caddy's trusted_proxies. An IPv6 address counts as its /64, which one host usually owns.
+func ClientAddress(r *http.Request) string {
+	text, _ := caddyhttp.GetVar(r.Context(), caddyhttp.ClientIPVarKey).(string)
+	address, err := netip.ParseAddr(text)
+	if address = address.Unmap(); err != nil || address.Is4() {
+		return text
+	}
+	return netip.PrefixFrom(address, 64).Masked().String()
+}

@@ -1,0 +1,93 @@
+package app
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"sync/atomic"
+
+	"github.com/caddyserver/caddy/v2"
+
+	"github.com/scirouter/scirouter/modules/internal/lang"
+	"github.com/scirouter/scirouter/modules/internal/store"
+)
+
+func init() { caddy.RegisterModule(adminAPI{}) }
+
+const maxAdminBody = 1 << 20
+
+// adminAPI serves each action as POST /scirouter/<name>, JSON in and out.
+type adminAPI struct{}
+
+// CaddyModule returns the Caddy module information.
+func (adminAPI) CaddyModule() caddy.ModuleInfo {
+	return caddy.ModuleInfo{ID: "admin.api.scirouter", New: func() caddy.Module { return new(adminAPI) }}
+}
+
+// Routes implements caddy.AdminRouter.
+func (adminAPI) Routes() []caddy.AdminRoute { return slices.Clone(adminRoutes) }
+
+var (
+	adminRoutes   []caddy.AdminRoute
+	adminListener atomic.Pointer[string]
+)
+
+// action is something that the operator can do, through the admin API or the command that calls it.
+type action[In, Out any] struct {
+	path string
+	run  func(*App, context.Context, In) (Out, error)
+}
+
+// newAction adds an action to the admin API. A *lang.Error from run is a 400.
+func newAction[In, Out any](name string, run func(*App, context.Context, In) (Out, error)) *action[In, Out] {
+	act := &action[In, Out]{path: "/" + appID + "/" + name, run: run}
+	adminRoutes = append(adminRoutes, caddy.AdminRoute{Pattern: act.path, Handler: caddy.AdminHandlerFunc(act.serve)})
+	return act
+}
+
+func (act *action[In, Out]) serve(w http.ResponseWriter, r *http.Request) error {
+	if r.Method != http.MethodPost {
+		return caddy.APIError{HTTPStatus: http.StatusMethodNotAllowed, Err: errors.New("use POST with a JSON body")}
+	}
+	var in In
+	decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxAdminBody))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&in); err != nil {
+		return caddy.APIError{HTTPStatus: http.StatusBadRequest, Err: fmt.Errorf("reading the JSON body: %w", err)}
+	}
+	// Looked up for each request: an app kept from provisioning would be a dead one after a failed reload.
+	active, err := caddy.ActiveContext().AppIfConfigured(appID)
+	if err != nil {
+		return caddy.APIError{HTTPStatus: http.StatusServiceUnavailable, Err: errors.New("the running configuration has no scirouter app, or is still starting")}
+	}
+	a := active.(*App)
+	release, err := a.Hold(r.Context())
+	if err != nil {
+		return caddy.APIError{HTTPStatus: http.StatusServiceUnavailable, Err: err}
+	}
+	defer release()
+
+	out, err := act.run(a, r.Context(), in)
+	if err != nil {
+		return caddy.APIError{HTTPStatus: adminStatus(err), Err: err}
+	}
+	w.Header().Set("Content-Type", "application/json")
+	return json.NewEncoder(w).Encode(out)
+}
+
+func adminStatus(err error) int {
+	_, isMistake := errors.AsType[*lang.Error](err)
+	switch {
+	case errors.Is(err, store.ErrNotFound):
+		return http.StatusNotFound
+	case isMistake:
+		return http.StatusBadRequest
+	}
+	return http.StatusInternalServerError
+}
+
+// Interface guard
+var _ caddy.AdminRouter = adminAPI{}

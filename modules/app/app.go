@@ -1,0 +1,207 @@
+// Package app is the `scirouter` Caddy app: the state that the handlers share,
+// the gate in front of every tool, the admin API and the `caddy scirouter` commands.
+//
+// Its methods connect the gateway's own modules and return internal types.
+// Plugins build on package tools instead.
+package app
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"github.com/caddyserver/caddy/v2"
+	"go.uber.org/zap"
+
+	"github.com/scirouter/scirouter/modules/internal/accounts"
+	"github.com/scirouter/scirouter/modules/internal/cache"
+	"github.com/scirouter/scirouter/modules/internal/lang"
+	"github.com/scirouter/scirouter/modules/internal/limit"
+	"github.com/scirouter/scirouter/modules/internal/outbound"
+	"github.com/scirouter/scirouter/modules/internal/requestlog"
+	"github.com/scirouter/scirouter/modules/internal/store"
+)
+
+const appID = "scirouter"
+
+func init() { caddy.RegisterModule(new(App)) }
+
+// App holds what every SciRouter handler shares. Its text settings may use
+// {env.…} and {file.…} placeholders; one that comes out empty takes its default.
+type App struct {
+	// The address at which callers reach the gateway, with no path.
+	// Default: http://localhost:8080.
+	PublicURL string `json:"public_url,omitempty"`
+
+	// What the gateway calls itself on the wire: the MCP server's name, the
+	// hosted tools' server_label and the extension field on /v1. Default: scirouter.
+	Name string `json:"name,omitempty"`
+
+	// The language of messages to agents: en or zh. Default: en.
+	Locale lang.Locale `json:"locale,omitempty"`
+
+	// How public services can reach the operator, usually an e-mail address.
+	Contact string `json:"contact,omitempty"`
+
+	// The label of all amounts. Nothing is converted. Default: USD.
+	Currency string `json:"currency,omitempty"`
+
+	// What new API keys start with. Default: sk-sci-.
+	KeyPrefix string `json:"key_prefix,omitempty"`
+
+	// How many live keys one user may have. Default: 100.
+	MaxKeys int `json:"max_keys,omitempty"`
+
+	// The first API key and the password of user owner. They are read at the
+	// store's first start alone. Default: generated.
+	FirstKey      string `json:"first_key,omitempty"`
+	OwnerPassword string `json:"owner_password,omitempty"`
+
+	// Where durable state lives. Default: SQLite in Caddy's data directory.
+	Store StoreConfig `json:"store,omitzero"`
+
+	// Where rates are counted. Default: in memory.
+	Limits LimitsConfig `json:"limits,omitzero"`
+
+	// The proxy for pages, sources, providers and client documents. Default: none.
+	OutboundProxy ProxyConfig `json:"outbound_proxy,omitzero"`
+
+	// The bytes of memory for cached tool results and model replies. Default: 128 MiB.
+	CacheSize int64 `json:"cache_size,omitempty"`
+
+	// Settings of tools, by name. A tool that is not listed runs with its defaults.
+	ToolsRaw caddy.ModuleMap `json:"tools,omitempty" caddy:"namespace=scirouter.tools"`
+
+	ctx     caddy.Context
+	logger  *zap.Logger
+	network *outbound.Network
+	limiter limit.Limiter
+	cache   *cache.Cache
+	tools   map[string]*Tool
+	site    func() *site
+	lease   lease
+
+	started  chan struct{} // closed once the fields below are set
+	state    *state
+	accounts *accounts.Directory
+	sweeps   []sweep
+	sweeping sync.WaitGroup
+}
+
+// CaddyModule returns the Caddy module information.
+func (*App) CaddyModule() caddy.ModuleInfo {
+	return caddy.ModuleInfo{ID: appID, New: func() caddy.Module { return new(App) }}
+}
+
+// Of returns the app of the configuration that is being provisioned.
+func Of(ctx caddy.Context) (*App, error) {
+	a, err := ctx.App(appID)
+	if err != nil {
+		return nil, err
+	}
+	return a.(*App), nil
+}
+
+// Provision checks the configuration. It touches neither the store nor the
+// network, because `caddy validate` runs it beside a live server.
+func (a *App) Provision(ctx caddy.Context) error {
+	a.ctx, a.logger = ctx, ctx.Logger()
+	a.started = make(chan struct{})
+	a.site = sync.OnceValue(a.readSite)
+	a.lease.users = 1 // the configuration itself
+	return inOrder(
+		a.provisionSettings,
+		a.provisionNetwork,
+		a.provisionLimiter,
+		a.provisionCache,
+
+		// Last, since tools are handed the rest.
+		a.provisionTools,
+	)
+}
+
+// Start opens and migrates the store, then lets waiting requests in.
+func (a *App) Start() error {
+	err := inOrder(
+		a.openStore,
+		a.createOwner,
+	)
+	if err != nil {
+		return err
+	}
+	a.startSweeps()
+	close(a.started)
+	return nil
+}
+
+// Stop implements caddy.App. Streams of this configuration may still be open, so all waits for Cleanup.
+func (*App) Stop() error { return nil }
+
+// Cleanup gives up the configuration's hold on shared state. What requests still use stays open.
+func (a *App) Cleanup() error {
+	if a.network != nil {
+		a.network.Close()
+	}
+	if caddy.Exiting() && a.state != nil {
+		a.sweeping.Wait()
+		a.state.log.Flush()
+	}
+	a.lease.release()
+	return nil
+}
+
+func inOrder(steps ...func() error) error {
+	for _, step := range steps {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Hold waits until the app has started, and keeps its state open until release
+// is called, even if a reload replaces the configuration meanwhile. DB,
+// Accounts, Log and Service may be used only under a hold; api_key takes one
+// for the handlers behind it.
+func (a *App) Hold(ctx context.Context) (release func(), err error) {
+	select {
+	case <-a.started:
+	default:
+		select {
+		case <-a.started:
+		case <-a.ctx.Done():
+			return nil, fmt.Errorf("the %s app did not start", appID)
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+	if err := a.lease.acquire(); err != nil {
+		return nil, err
+	}
+	return a.lease.release, nil
+}
+
+// DB returns the store.
+func (a *App) DB() *store.DB { return a.state.db }
+
+// Accounts returns the users, teams and keys.
+func (a *App) Accounts() *accounts.Directory { return a.accounts }
+
+// Log returns the request log.
+func (a *App) Log() *requestlog.Log { return a.state.log }
+
+// Limiter returns the deployment's rate limiter.
+func (a *App) Limiter() limit.Limiter { return a.limiter }
+
+// Cache returns this node's cache.
+func (a *App) Cache() *cache.Cache { return a.cache }
+
+// Network returns the outbound clients.
+func (a *App) Network() *outbound.Network { return a.network }
+
+// Interface guards
+var (
+	_ caddy.App          = (*App)(nil)
+	_ caddy.Provisioner  = (*App)(nil)
+	_ caddy.CleanerUpper = (*App)(nil)
+)

@@ -1,0 +1,139 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/scirouter/scirouter/modules/internal/accounts"
+	"github.com/scirouter/scirouter/modules/internal/lang"
+	"github.com/scirouter/scirouter/modules/internal/limit"
+	"github.com/scirouter/scirouter/modules/internal/requestlog"
+	"github.com/scirouter/scirouter/modules/tools"
+)
+
+// toolTimeout is a backstop. The built-in tools have shorter deadlines of their own.
+const toolTimeout = 3 * time.Minute
+
+var (
+	errToolFault = errors.New("the tool had an internal fault")
+	errTooSlow   = &tools.Failure{Cause: lang.Text{EN: "The tool took too long", ZH: "工具执行超时"}}
+	errCancelled = &tools.Failure{Cause: lang.Text{EN: "The call was cancelled", ZH: "调用已取消"}}
+)
+
+// Origin places a tool call in the request log.
+type Origin struct {
+	Tag   string
+	Round int
+}
+
+// CallTool is the gate: the one way to run a tool, from any exit. ctx must come
+// from behind api_key and key_limit.
+//
+// A tool that ran and failed, or that the caller's tier forbids, gives a Result
+// with IsError. The error is a *tools.ArgumentError, a *tools.RateLimitError,
+// tools.ErrNeedsKey, or else an internal fault, which has been logged.
+func (a *App) CallTool(ctx context.Context, tool *Tool, args json.RawMessage, origin Origin) (*tools.Result, error) {
+	allowance, caller := accounts.AllowanceFrom(ctx), accounts.CallerFrom(ctx)
+	if allowance == nil {
+		a.logger.Error("refused a tool call on a route without api_key and key_limit", zap.String("tool", tool.Name))
+		return nil, errToolFault
+	}
+	call := &tools.Call{Args: args, Locale: a.Locale}
+	if caller != nil {
+		call.UserID, call.KeyID = caller.User.ID, caller.Key.ID
+	} else if !tool.Public {
+		return nil, tools.ErrNeedsKey
+	}
+
+	began := time.Now()
+	result, err := a.admitAndRun(ctx, tool, call, caller, allowance)
+	result, summary, err := a.conclude(tool, result, err)
+	status := requestlog.StatusFailed
+	if err == nil && !result.IsError {
+		status = requestlog.StatusDone
+	}
+	a.Log().Add(requestlog.Row{
+		RequestID: requestlog.ID(ctx), At: began, UserID: call.UserID, KeyID: call.KeyID,
+		Kind: requestlog.KindTool, Endpoint: allowance.Endpoint, Name: tool.Name, Tag: origin.Tag, Round: origin.Round,
+		Status: status, Summary: summary, Duration: time.Since(began),
+	})
+	return result, err
+}
+
+func (a *App) admitAndRun(ctx context.Context, tool *Tool, call *tools.Call, caller *accounts.Caller, allowance *accounts.Allowance) (result *tools.Result, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	if refusal := a.admit(ctx, tool, call, caller, allowance); refusal != nil {
+		if refuser, ok := tool.module.(tools.Refuser); ok {
+			return refuser.Refuse(ctx, call, refusal), nil
+		}
+		return nil, refusal
+	}
+	bounded, cancel := context.WithTimeout(ctx, toolTimeout)
+	defer cancel()
+	result, err = tool.module.Call(bounded, call)
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return nil, errCancelled
+	case err != nil && bounded.Err() != nil:
+		return nil, errTooSlow
+	}
+	return result, err
+}
+
+// admit checks the rates last, so that a call refused for any reason uses up nothing.
+func (a *App) admit(ctx context.Context, tool *Tool, call *tools.Call, caller *accounts.Caller, allowance *accounts.Allowance) error {
+	checked, err := tool.Check(call.Args)
+	if err != nil {
+		return err
+	}
+	call.Args = checked
+	if checker, ok := tool.module.(tools.Checker); ok {
+		if err := checker.Check(call); err != nil {
+			return err
+		}
+	}
+	if caller != nil && !caller.Tier.Allows(tool.Tier) {
+		return tools.ErrTier
+	}
+	buckets := []limit.Bucket{allowance.Calls}
+	if !tool.UserRate.IsZero() {
+		buckets = append(buckets, limit.Bucket{Key: "tool:" + tool.Name + ":" + cmp.Or(call.UserID, allowance.Calls.Key), Rate: tool.UserRate})
+	}
+	if wait := a.limiter.Take(ctx, buckets...); wait > 0 {
+		return &tools.RateLimitError{RetryAfter: wait}
+	}
+	return nil
+}
+
+// conclude sorts what a call gave into what CallTool returns, and words it for the log.
+func (a *App) conclude(tool *Tool, result *tools.Result, err error) (_ *tools.Result, summary string, _ error) {
+	if err == nil && result != nil {
+		return result, result.Summary, nil
+	}
+	if failure, ok := errors.AsType[*tools.Failure](err); ok {
+		summary = failure.Cause.In(a.Locale)
+		return &tools.Result{Text: failure.Message(a.Locale), Summary: summary, IsError: true}, summary, nil
+	}
+	if argument, ok := errors.AsType[*tools.ArgumentError](err); ok {
+		return nil, lang.Text{EN: "invalid arguments", ZH: "参数有误"}.In(a.Locale), argument
+	}
+	if rate, ok := errors.AsType[*tools.RateLimitError](err); ok {
+		return nil, lang.Text{EN: "rate limited", ZH: "调用太频繁"}.In(a.Locale), rate
+	}
+	if errors.Is(err, tools.ErrNeedsKey) {
+		return nil, lang.Text{EN: "needs a key", ZH: "需要密钥"}.In(a.Locale), tools.ErrNeedsKey
+	}
+	a.logger.Error("a tool had an internal fault", zap.String("tool", tool.Name), zap.Error(cmp.Or(err, errors.New("no result"))))
+	return nil, lang.Text{EN: "internal fault", ZH: "内部错误"}.In(a.Locale), errToolFault
+}

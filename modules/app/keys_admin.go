@@ -1,0 +1,180 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"strings"
+	"time"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/spf13/cobra"
+
+	"github.com/scirouter/scirouter/modules/internal/accounts"
+	"github.com/scirouter/scirouter/modules/internal/lang"
+	"github.com/scirouter/scirouter/modules/internal/limit"
+	"github.com/scirouter/scirouter/modules/internal/money"
+)
+
+var (
+	keyCreate = newAction("key/create", (*App).createKey)
+	keyList   = newAction("key/list", (*App).listKeys)
+	keyRevoke = newAction("key/revoke", (*App).revokeKey)
+)
+
+type keyRequest struct {
+	User     string     `json:"user,omitempty"`
+	Team     string     `json:"team,omitempty"`
+	Name     string     `json:"name,omitempty"`
+	Models   []string   `json:"models,omitempty"`
+	Cap      string     `json:"cap,omitempty"` // in currency units
+	Rate     limit.Rate `json:"rate,omitzero"`
+	ToolRate limit.Rate `json:"tool_rate,omitzero"`
+	Expires  string     `json:"expires,omitempty"` // a duration, such as 30d
+}
+
+type keyFilter struct {
+	User string `json:"user,omitempty"`
+}
+
+type keyID struct {
+	ID string `json:"id"`
+}
+
+type keyReply struct {
+	accounts.Key
+	// Secret is set for a new key alone.
+	Secret string `json:"key,omitempty"`
+	User   string `json:"user"`
+	Team   string `json:"team,omitempty"`
+}
+
+func (a *App) createKey(ctx context.Context, in keyRequest) (out keyReply, err error) {
+	user, err := a.accounts.UserByName(ctx, cmp.Or(in.User, accounts.OwnerName))
+	if err != nil {
+		return out, err
+	}
+	spec := accounts.NewKey{UserID: user.ID, Name: in.Name, Models: in.Models, Rate: in.Rate, ToolRate: in.ToolRate}
+	if in.Cap != "" {
+		amount, err := money.Parse(in.Cap)
+		if err != nil {
+			return out, err
+		}
+		spec.Cap = &amount
+	}
+	if in.Expires != "" {
+		lifetime, err := caddy.ParseDuration(strings.TrimSpace(in.Expires))
+		if err != nil || lifetime <= 0 {
+			return out, lang.Errorf("%.40q is not a lifetime: write 30d or 12h", "%.40q 不是有效期：请写 30d 或 12h", in.Expires)
+		}
+		spec.ExpiresAt = time.Now().Add(lifetime)
+	}
+	if in.Team != "" {
+		team, err := a.accounts.TeamByName(ctx, in.Team)
+		if err != nil {
+			return out, err
+		}
+		// The operator may add members anyway, so naming the team is enough.
+		if err := a.accounts.AddMember(ctx, team.ID, user.ID); err != nil {
+			return out, err
+		}
+		spec.TeamID, out.Team = team.ID, team.Name
+	}
+	out.User = user.Name
+	out.Key, out.Secret, err = a.accounts.CreateKey(ctx, spec)
+	return out, err
+}
+
+func (a *App) listKeys(ctx context.Context, in keyFilter) ([]keyReply, error) {
+	var user accounts.User
+	if in.User != "" {
+		var err error
+		if user, err = a.accounts.UserByName(ctx, in.User); err != nil {
+			return nil, err
+		}
+	}
+	keys, err := a.accounts.Keys(ctx, user.ID)
+	if err != nil {
+		return nil, err
+	}
+	return a.withNames(ctx, keys...)
+}
+
+func (a *App) revokeKey(ctx context.Context, in keyID) ([]keyReply, error) {
+	key, err := a.accounts.Key(ctx, strings.TrimSpace(in.ID))
+	if err != nil {
+		return nil, err
+	}
+	if err := a.accounts.RevokeKey(ctx, key.UserID, key.ID); err != nil {
+		return nil, err
+	}
+	if key, err = a.accounts.Key(ctx, key.ID); err != nil {
+		return nil, err
+	}
+	return a.withNames(ctx, key)
+}
+
+func (a *App) withNames(ctx context.Context, keys ...accounts.Key) ([]keyReply, error) {
+	users, err := a.accounts.Users(ctx)
+	if err != nil {
+		return nil, err
+	}
+	teams, err := a.accounts.Teams(ctx)
+	if err != nil {
+		return nil, err
+	}
+	names := map[string]string{}
+	for _, user := range users {
+		names[user.ID] = user.Name
+	}
+	for _, team := range teams {
+		names[team.ID] = team.Name
+	}
+	out := make([]keyReply, len(keys))
+	for i, key := range keys {
+		out[i] = keyReply{Key: key, User: names[key.UserID], Team: names[key.TeamID]}
+	}
+	return out, nil
+}
+
+func keyCommand() *cobra.Command {
+	var in keyRequest
+	var models string
+	create := keyCreate.command(&cobra.Command{Use: "create", Short: "Makes an API key, and shows it once", Args: cobra.NoArgs},
+		func([]string) (keyRequest, error) {
+			in.Models = accounts.SplitModels(models)
+			return in, nil
+		}, func(t *table, key keyReply) {
+			showKeys(t, []keyReply{key})
+			t.row("\nKey (shown once): " + key.Secret)
+		})
+	flags := create.Flags()
+	flags.StringVar(&in.User, "user", accounts.OwnerName, "The user whose balance it spends")
+	flags.StringVar(&in.Team, "team", "", "The team whose tier binds it; the user joins that team")
+	flags.StringVar(&in.Name, "name", "", "A name to know it by")
+	flags.StringVar(&models, "models", "", "The models that it may call, with commas between (default all)")
+	flags.StringVar(&in.Cap, "cap", "", "The most that it may spend in a calendar month, such as 5.00")
+	flags.TextVar(&in.Rate, "rate", limit.Rate{}, "Its HTTP requests, such as 3000/1m")
+	flags.TextVar(&in.ToolRate, "tool-rate", limit.Rate{}, "Its tool calls, such as 120/1m")
+	flags.StringVar(&in.Expires, "expires", "", "Its lifetime, such as 30d (default unlimited)")
+
+	var filter keyFilter
+	list := keyList.command(&cobra.Command{Use: "list", Short: "Lists keys, without their secrets", Args: cobra.NoArgs},
+		func([]string) (keyFilter, error) { return filter, nil }, showKeys)
+	list.Flags().StringVar(&filter.User, "user", "", "List only this user's keys")
+
+	revoke := keyRevoke.command(&cobra.Command{Use: "revoke ID", Short: "Ends a key, and the connected apps that use it", Args: cobra.ExactArgs(1)},
+		func(args []string) (keyID, error) { return keyID{args[0]}, nil }, showKeys)
+	return group("key", "Manages API keys", create, list, revoke)
+}
+
+func showKeys(t *table, keys []keyReply) {
+	t.row("ID", "HINT", "USER", "TEAM", "NAME", "STATE", "CAP", "MODELS", "EXPIRES")
+	for _, key := range keys {
+		state := either(key.Live(), "active", either(key.RevokedAt.IsZero(), "expired", "revoked"))
+		monthlyCap := ""
+		if key.Cap != nil {
+			monthlyCap = key.Cap.String()
+		}
+		t.row(key.ID, key.Hint, key.User, key.Team, key.Name, state, monthlyCap, strings.Join(key.Models, ","), key.ExpiresAt)
+	}
+}
