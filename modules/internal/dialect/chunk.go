@@ -23,11 +23,16 @@ func Members(object gjson.Result) rawjson.Object {
 
 // Identity returns the members that every chunk of a stream shares with this one.
 func Identity(chunk gjson.Result) rawjson.Object {
+	return NewIdentity(chunk.Get("id").Str, chunk.Get("created").Int(), chunk.Get("model").Str)
+}
+
+// NewIdentity returns the members that every chunk of a stream has.
+func NewIdentity(id string, created int64, model string) rawjson.Object {
 	return rawjson.Object{
-		{Key: "id", Value: rawjson.AppendString(nil, chunk.Get("id").Str)},
+		{Key: "id", Value: rawjson.AppendString(nil, id)},
 		{Key: "object", Value: []byte(`"chat.completion.chunk"`)},
-		{Key: "created", Value: strconv.AppendInt(nil, chunk.Get("created").Int(), 10)},
-		{Key: "model", Value: rawjson.AppendString(nil, chunk.Get("model").Str)},
+		{Key: "created", Value: strconv.AppendInt(nil, created, 10)},
+		{Key: "model", Value: rawjson.AppendString(nil, model)},
 	}
 }
 

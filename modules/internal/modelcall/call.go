@@ -94,6 +94,9 @@ type Tool struct {
 	Fields rawjson.Object
 }
 
+// RoundTag marks the request log's rows of a tool loop, for models and tools alike.
+const RoundTag = "v1_tool_round"
+
 // Round places a call in a tool loop.
 type Round struct {
 	// Number counts the loop's model calls from 0.
