@@ -10,7 +10,9 @@ import (
 	_ "github.com/scirouter/scirouter/modules/app"
 	_ "github.com/scirouter/scirouter/modules/brotli"
 	_ "github.com/scirouter/scirouter/modules/keylimit"
+	_ "github.com/scirouter/scirouter/modules/modelproxy"
 	_ "github.com/scirouter/scirouter/modules/publicsite"
+	_ "github.com/scirouter/scirouter/modules/toolloop"
 )
 
 // The order is registered here, in one place: left to each package, it would

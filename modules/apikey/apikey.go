@@ -71,6 +71,10 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyht
 		h.refuse(w, r, err)
 		return nil
 	}
+	// A browser needs its CORS headers from whichever later step answers.
+	if r.Header["Origin"] != nil && h.app.Screen(h, w, r) {
+		return nil
+	}
 	delete(r.Header, "Authorization")
 	delete(r.Header, "X-Api-Key")
 	if repl, ok := r.Context().Value(caddy.ReplacerCtxKey).(*caddy.Replacer); ok && caller != nil {

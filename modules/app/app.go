@@ -17,6 +17,7 @@ import (
 	"github.com/scirouter/scirouter/modules/internal/cache"
 	"github.com/scirouter/scirouter/modules/internal/lang"
 	"github.com/scirouter/scirouter/modules/internal/limit"
+	"github.com/scirouter/scirouter/modules/internal/models"
 	"github.com/scirouter/scirouter/modules/internal/outbound"
 	"github.com/scirouter/scirouter/modules/internal/requestlog"
 	"github.com/scirouter/scirouter/modules/internal/store"
@@ -69,6 +70,15 @@ type App struct {
 	// The bytes of memory for cached tool results and model replies. Default: 128 MiB.
 	CacheSize int64 `json:"cache_size,omitempty"`
 
+	// The accounts at model services, by name.
+	Providers map[string]*ProviderConfig `json:"providers,omitempty"`
+
+	// The models that /v1 offers, by name.
+	ModelConfigs map[string]*ModelConfig `json:"models,omitempty"`
+
+	// The most bytes of a request to /v1. Default: 32 MiB.
+	MaxV1Body int64 `json:"max_v1_body,omitempty"`
+
 	// Settings of tools, by name. A tool that is not listed runs with its defaults.
 	ToolsRaw caddy.ModuleMap `json:"tools,omitempty" caddy:"namespace=scirouter.tools"`
 
@@ -77,6 +87,7 @@ type App struct {
 	network *outbound.Network
 	limiter limit.Limiter
 	cache   *cache.Cache
+	models  *models.Table
 	tools   map[string]*Tool
 	site    func() *site
 	lease   lease
@@ -114,6 +125,7 @@ func (a *App) Provision(ctx caddy.Context) error {
 		a.provisionNetwork,
 		a.provisionLimiter,
 		a.provisionCache,
+		a.provisionModels,
 
 		// Last, since tools are handed the rest.
 		a.provisionTools,

@@ -50,6 +50,7 @@ func parseGlobalOption(d *caddyfile.Dispenser, earlier any) (any, error) {
 //			direct <domain|cidr...>
 //		}
 //		cache_size <size>
+//		max_v1_body <size>
 //		tool <name> {
 //			...
 //		}
@@ -71,6 +72,9 @@ func (a *App) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 		"limits":         a.Limits.parse,
 		"outbound_proxy": a.OutboundProxy.parse,
 		"cache_size":     sizeOption(&a.CacheSize),
+		"max_v1_body":    sizeOption(&a.MaxV1Body),
+		"provider":       a.parseProvider,
+		"model":          a.parseModel,
 		"tool":           a.parseTool,
 	}
 	d.Next()

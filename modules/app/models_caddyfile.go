@@ -1,0 +1,152 @@
+package app
+
+import (
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
+)
+
+// parseProvider reads a provider block. One named "default" replaces an earlier one.
+//
+//	provider <name> {
+//		url                <base URL>
+//		key                <key>
+//		key_header         <name>
+//		header             <name> <value>
+//		endpoints          chat|embeddings|responses|messages...
+//		timeout            <duration>
+//		failover_after     <streamed> [<not streamed>]
+//		rest               <duration>
+//		allow              <field>|provider_tools|stored_state...
+//		final_round        omit|none|flatten
+//		output_limit_field max_tokens|max_completion_tokens
+//		no_usage_option
+//		reasoning_outside_usage
+//	}
+func (a *App) parseProvider(d *caddyfile.Dispenser) error {
+	var name string
+	if !d.Args(&name) {
+		return d.Err("write `provider NAME { url … }`")
+	}
+	if a.Providers[name] != nil && name != defaultProvider {
+		return d.Errf("provider %s has a block already; put these lines into it", name)
+	}
+	if a.Providers == nil {
+		a.Providers = map[string]*ProviderConfig{}
+	}
+	c := &ProviderConfig{Headers: map[string]string{}}
+	a.Providers[name] = c
+	return parseBlock(d, map[string]func(*caddyfile.Dispenser) error{
+		"url":                     textOption(&c.URL),
+		"key":                     textOption(&c.Key),
+		"key_header":              textOption(&c.KeyHeader),
+		"header":                  c.parseHeader,
+		"endpoints":               listOption(&c.Endpoints),
+		"timeout":                 durationsOption(&c.Timeout),
+		"failover_after":          durationsOption(&c.StreamFailoverAfter, &c.FailoverAfter),
+		"rest":                    durationsOption(&c.Rest),
+		"allow":                   listOption(&c.Allow),
+		"final_round":             textOption(&c.FinalRound),
+		"output_limit_field":      textOption(&c.OutputLimitField),
+		"no_usage_option":         flagOption(&c.NoUsageOption),
+		"reasoning_outside_usage": flagOption(&c.ReasoningOutsideUsage),
+	})
+}
+
+func (c *ProviderConfig) parseHeader(d *caddyfile.Dispenser) error {
+	var name, value string
+	if !d.AllArgs(&name, &value) {
+		return d.Err("write `header NAME VALUE`, with the value in quotes if it has spaces")
+	}
+	c.Headers[name] = value
+	return nil
+}
+
+// parseModel reads a model block. One named * replaces an earlier one.
+//
+//	model <name>|<prefix>* {
+//		price        <input> <output> [<cached input> [<cache write>]]
+//		output_limit <tokens>
+//		upstream     <provider> [<its name for the model>] {
+//			no_tools
+//		}
+//	}
+func (a *App) parseModel(d *caddyfile.Dispenser) error {
+	var name string
+	if !d.Args(&name) {
+		return d.Err("write `model NAME { upstream … }`")
+	}
+	if a.ModelConfigs[name] != nil && name != "*" {
+		return d.Errf("model %s has a block already; put these lines into it", name)
+	}
+	if a.ModelConfigs == nil {
+		a.ModelConfigs = map[string]*ModelConfig{}
+	}
+	c := new(ModelConfig)
+	a.ModelConfigs[name] = c
+	return parseBlock(d, map[string]func(*caddyfile.Dispenser) error{
+		"price":        c.parsePrice,
+		"output_limit": countOption(&c.OutputLimit),
+		"upstream":     c.parseUpstream,
+	})
+}
+
+func (c *ModelConfig) parsePrice(d *caddyfile.Dispenser) error {
+	args := d.RemainingArgs()
+	if len(args) < 2 || len(args) > 4 {
+		return d.Err("write `price INPUT OUTPUT [CACHED_INPUT [CACHE_WRITE]]`, each for a million tokens")
+	}
+	args = append(args, "", "")
+	c.Price = &PriceConfig{Input: args[0], Output: args[1], CachedInput: args[2], CacheWrite: args[3]}
+	if _, err := c.Price.price(); err != nil {
+		return d.WrapErr(err)
+	}
+	return nil
+}
+
+func (c *ModelConfig) parseUpstream(d *caddyfile.Dispenser) error {
+	var upstream UpstreamConfig
+	if d.Args(&upstream.Provider, &upstream.Model); upstream.Provider == "" {
+		return d.Err("write `upstream PROVIDER [MODEL]`")
+	}
+	err := parseBlock(d, map[string]func(*caddyfile.Dispenser) error{"no_tools": flagOption(&upstream.NoTools)})
+	c.Upstreams = append(c.Upstreams, upstream)
+	return err
+}
+
+func listOption(values *[]string) func(*caddyfile.Dispenser) error {
+	return func(d *caddyfile.Dispenser) error {
+		name, args := d.Val(), d.RemainingArgs()
+		if *values = append(*values, args...); len(args) == 0 {
+			return d.Errf("%s takes one value or more", name)
+		}
+		return nil
+	}
+}
+
+func flagOption(value *bool) func(*caddyfile.Dispenser) error {
+	return func(d *caddyfile.Dispenser) error {
+		*value = true
+		if name := d.Val(); d.NextArg() {
+			return d.Errf("%s takes no value", name)
+		}
+		return nil
+	}
+}
+
+// durationsOption gives the last value that is written to all that follow it.
+func durationsOption(values ...*caddy.Duration) func(*caddyfile.Dispenser) error {
+	return func(d *caddyfile.Dispenser) error {
+		name, args := d.Val(), d.RemainingArgs()
+		if len(args) == 0 || len(args) > len(values) {
+			return d.Errf("%s takes a duration such as 30s", name)
+		}
+		for i, value := range values {
+			text := args[min(i, len(args)-1)]
+			duration, err := caddy.ParseDuration(text)
+			if *value = caddy.Duration(duration); err != nil || duration <= 0 {
+				return d.Errf("%s takes a duration above zero such as 30s, not %q", name, text)
+			}
+		}
+		return nil
+	}
+}

@@ -1,0 +1,155 @@
+package modelproxy
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/scirouter/scirouter/modules/internal/budget"
+	"github.com/scirouter/scirouter/modules/internal/dialect"
+	"github.com/scirouter/scirouter/modules/internal/modelcall"
+	"github.com/scirouter/scirouter/modules/internal/models"
+	"github.com/scirouter/scirouter/modules/internal/relay"
+	"github.com/scirouter/scirouter/modules/internal/requestlog"
+	"github.com/scirouter/scirouter/modules/internal/sse"
+)
+
+const maxErrorBody = 64 << 10
+
+var jsonType = []string{"application/json"}
+
+// attempt is one try at one upstream.
+type attempt struct {
+	*exchange
+	ctx       context.Context
+	upstream  *models.Upstream
+	watchdog  *time.Timer
+	connected atomic.Bool
+}
+
+// attempt returns nil if it has ended the call, and otherwise why the upstream
+// failed before any output.
+func (x *exchange) attempt(upstream *models.Upstream, isLast bool) *fault {
+	x.call.Outcome = modelcall.Outcome{Reported: true, Upstream: upstream, Attempts: x.call.Outcome.Attempts + 1}
+	ctx, cancel := context.WithCancelCause(context.Background())
+	defer cancel(nil)
+	x.mu.Lock()
+	x.cancel = cancel
+	x.mu.Unlock()
+
+	patience := upstream.Provider.Timeout
+	if !isLast && x.call.Stream {
+		patience = min(patience, upstream.Provider.StreamFailoverAfter)
+	} else if !isLast {
+		patience = min(patience, upstream.Provider.WholeFailoverAfter)
+	}
+	a := &attempt{exchange: x, ctx: ctx, upstream: upstream, watchdog: time.AfterFunc(patience, func() { cancel(errTimedOut) })}
+	defer a.watchdog.Stop()
+
+	f := a.run()
+	if f != nil && a.abandoned() {
+		x.call.Outcome.Sent, x.call.Outcome.Partial = a.connected.Load(), true
+		x.leave()
+		return nil
+	}
+	return f
+}
+
+// abandoned reports whether the wait for usage ran out.
+func (a *attempt) abandoned() bool { return errors.Is(context.Cause(a.ctx), errHungUp) }
+
+func (a *attempt) run() *fault {
+	response, err := a.Transport.RoundTrip(a.request())
+	if err != nil {
+		return broken(a.ctx, err)
+	}
+	defer func() { _ = response.Body.Close() }()
+	if response.StatusCode != http.StatusOK {
+		body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBody))
+		return reported(a.upstream.Provider, dialect.ReadFailure(response.StatusCode, response.Header, body))
+	}
+	if a.call.Stream && !strings.Contains(response.Header.Get("Content-Type"), "/json") {
+		return a.stream(response.Body)
+	}
+	return a.whole(response)
+}
+
+// request builds what the provider is sent. Of the caller's headers, only those
+// that choose a version of the protocol go along.
+func (a *attempt) request() *http.Request {
+	pieces, size := relay.Request(a.call, a.model, a.upstream).Pieces()
+	open := func() (io.ReadCloser, error) {
+		if len(pieces) == 1 {
+			return io.NopCloser(bytes.NewReader(pieces[0])), nil
+		}
+		buffers := net.Buffers(slices.Clone(pieces))
+		return io.NopCloser(&buffers), nil
+	}
+	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { a.connected.Store(true) }}
+	isMessages := a.call.Endpoint == modelcall.Messages
+	request := a.upstream.Provider.NewRequest(httptrace.WithClientTrace(a.ctx, trace), http.MethodPost, a.call.Endpoint.Path(), isMessages)
+	request.Body, _ = open()
+	request.GetBody, request.ContentLength = open, size
+	request.Header["Content-Type"] = jsonType
+	if a.call.Stream {
+		request.Header.Set("Accept-Encoding", "identity") // a decompressor for each open stream is dear
+	}
+	for _, name := range [...]string{"Anthropic-Version", "Anthropic-Beta"} {
+		if values := a.r.Header[name]; isMessages && values != nil && a.upstream.Provider.Header[name] == nil {
+			request.Header[name] = values
+		}
+	}
+	return request
+}
+
+// whole passes on a reply that is not streamed.
+func (a *attempt) whole(response *http.Response) *fault {
+	body, release, err := budget.ReadAll(a.ctx, response.Body, response.ContentLength, a.MaxReply)
+	if err != nil {
+		return broken(a.ctx, err)
+	}
+	defer release()
+	reply, failure := relay.ReadWhole(a.call, a.upstream.Provider, body)
+	if failure != nil {
+		return reported(a.upstream.Provider, failure)
+	}
+	if a.call.Stream && a.call.Endpoint == modelcall.Chat {
+		// The provider ignored "stream", and the caller's SDK reads only events.
+		events := sse.AppendData(nil, dialect.AsChunk(gjson.ParseBytes(body)))
+		a.call.Outcome.Seen = 0
+		return a.stream(bytes.NewReader(sse.AppendData(events, []byte(sse.Done))))
+	}
+	a.begin()
+	a.upstream.Succeeded()
+	receipt, refusal := a.settle()
+	if refusal != nil {
+		refusal.Write(a.w, a.locale)
+		return nil
+	}
+	pieces, size := reply.Members(a.requestID(), receipt).Pieces()
+	header := a.w.Header()
+	header["Content-Type"], header["Content-Length"] = jsonType, []string{strconv.FormatInt(size, 10)}
+	for _, piece := range pieces {
+		_, _ = a.w.Write(piece) // the charge stands, whether or not the caller reads
+	}
+	return nil
+}
+
+// begin records the first output, after which there is no other attempt.
+func (a *attempt) begin() {
+	o := &a.call.Outcome
+	o.Sent, o.OutputBegun, o.Status, o.FirstOutput = true, true, http.StatusOK, time.Since(a.began)
+}
+
+func (x *exchange) requestID() string { return requestlog.ID(x.r.Context()) }

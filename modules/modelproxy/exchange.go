@@ -1,0 +1,204 @@
+package modelproxy
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/scirouter/scirouter/modules/internal/apierror"
+	"github.com/scirouter/scirouter/modules/internal/lang"
+	"github.com/scirouter/scirouter/modules/internal/modelcall"
+	"github.com/scirouter/scirouter/modules/internal/models"
+	"github.com/scirouter/scirouter/modules/internal/relay"
+)
+
+var (
+	errHungUp   = errors.New("the caller hung up")
+	errTimedOut = errors.New("the provider took too long")
+)
+
+// exchange is one call on its way through the model's upstreams.
+type exchange struct {
+	*Handler
+	w      http.ResponseWriter
+	r      *http.Request
+	call   *modelcall.Call
+	model  *models.Model
+	locale lang.Locale
+	began  time.Time
+
+	// A caller who hangs up does not end the attempt at once: the provider
+	// charges for it anyway, and its usage comes last.
+	mu       sync.Mutex
+	cancel   context.CancelCauseFunc // of the present attempt
+	giveUp   *time.Timer             // set once the caller has gone
+	finished bool
+}
+
+func (x *exchange) serve() {
+	upstreams, refusal := x.eligible()
+	if refusal != nil {
+		x.refuse(refusal)
+		return
+	}
+	defer x.finish()
+	defer context.AfterFunc(x.r.Context(), x.hangUp)()
+
+	x.began = time.Now()
+	var worst *fault
+	var soonest time.Duration // when the first throttled upstream is free again
+	for i, upstream := range upstreams {
+		isLast := i == len(upstreams)-1
+		if health := upstream.Health(); !isLast && health.Resting(x.began) {
+			if health.Throttled {
+				soonest = shorter(soonest, health.RestingUntil.Sub(x.began))
+			}
+			continue
+		}
+		if x.callerLeft() {
+			break
+		}
+		f := x.attempt(upstream, isLast)
+		if f == nil {
+			return
+		}
+		x.record(upstream, f)
+		if f.kind == throttled {
+			soonest = shorter(soonest, max(f.retryAfter, time.Second))
+		}
+		// That a backup lacks the model says less than why the others failed.
+		if worst == nil || f.kind != unserved {
+			worst = f
+		}
+		if f.kind == refused {
+			break
+		}
+	}
+	if x.callerLeft() {
+		x.leave()
+		return
+	}
+	worst.retryAfter = soonest
+	x.refuse(worst.forCaller())
+}
+
+func shorter(known, other time.Duration) time.Duration {
+	if known == 0 {
+		return other
+	}
+	return min(known, other)
+}
+
+// eligible returns the upstreams that may have the call, in order.
+func (x *exchange) eligible() ([]*models.Upstream, *apierror.Error) {
+	upstreams := x.model.Upstreams
+	if round := x.call.Round; round != nil && slices.Contains(upstreams, round.Upstream) {
+		upstreams = []*models.Upstream{round.Upstream}
+	}
+	var refusal *apierror.Error
+	eligible := make([]*models.Upstream, 0, len(upstreams))
+	for _, upstream := range upstreams {
+		var why *apierror.Error
+		switch {
+		case !upstream.Provider.Speaks(string(x.call.Endpoint)):
+			why = apierror.ModelNotFound(noEndpoint.Format(x.call.Model, x.call.Endpoint.Path()))
+		case upstream.NoTools && len(x.call.Tools) > 0:
+			why = apierror.InvalidRequest("tools", noTools.Format(x.call.Model))
+		default:
+			why = relay.Check(x.call, x.model, upstream.Provider)
+		}
+		if why == nil {
+			eligible = append(eligible, upstream)
+		} else if refusal == nil || refusal.Status == http.StatusNotFound {
+			refusal = why
+		}
+	}
+	if len(eligible) > 0 {
+		return eligible, nil
+	}
+	return nil, refusal
+}
+
+// record notes a fault in the upstream's health and in the log. The provider's
+// own words stay out of both: they may quote the prompt or the key.
+func (x *exchange) record(upstream *models.Upstream, f *fault) {
+	if f.kind == refused || f.kind == unserved {
+		return
+	}
+	rest := upstream.Provider.Rest
+	if f.retryAfter > 0 {
+		rest = f.retryAfter
+	}
+	if x.call.Outcome.OutputBegun || upstream == x.model.Upstreams[len(x.model.Upstreams)-1] {
+		rest = 0
+	}
+	upstream.Failed(f.cause.EN, f.kind == throttled, rest)
+	x.logger.Warn("upstream failed", zap.String("model", x.model.Name), zap.String("provider", upstream.Provider.Name),
+		zap.String("cause", f.cause.EN), zap.Error(f.err), zap.Duration("rest", rest), zap.String("request_id", x.requestID()))
+}
+
+// hangUp starts the bounded wait for usage.
+func (x *exchange) hangUp() {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.giveUp == nil && !x.finished {
+		x.giveUp = time.AfterFunc(time.Duration(x.UsageWait), func() {
+			x.mu.Lock()
+			defer x.mu.Unlock()
+			if x.cancel != nil {
+				x.cancel(errHungUp)
+			}
+		})
+	}
+}
+
+func (x *exchange) callerLeft() bool {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return x.giveUp != nil || x.r.Context().Err() != nil
+}
+
+func (x *exchange) finish() {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.finished = true
+	if x.giveUp != nil {
+		x.giveUp.Stop()
+	}
+}
+
+// settle commits the charge. A round's is left to the meter, which commits it
+// once the loop has read the round, and before the loop's caller has the end.
+func (x *exchange) settle() (modelcall.Receipt, *apierror.Error) {
+	if x.callerLeft() {
+		x.call.Outcome.HungUp, x.call.Outcome.Status = true, modelcall.StatusHungUp
+	}
+	if x.call.Round != nil {
+		return modelcall.Receipt{}, nil
+	}
+	return x.call.Settle()
+}
+
+// leave ends a call that nobody waits for. A caller who only closed the sending
+// side of its connection must not take silence for success.
+func (x *exchange) leave() {
+	_, _ = x.settle()
+	x.w.WriteHeader(modelcall.StatusHungUp)
+}
+
+// refuse ends a call that gave no output.
+func (x *exchange) refuse(refusal *apierror.Error) {
+	x.call.Outcome.Status, x.call.Outcome.Error = refusal.Status, refusal.Code
+	_, _ = x.settle() // the call is free, so its own error matters more
+	refusal.Write(x.w, x.locale)
+}
+
+var (
+	noEndpoint = lang.Text{EN: "The model %q is not served at %s.", ZH: "模型 %q 不提供 %s 接口。"}
+	noTools    = lang.Text{EN: "No upstream of the model %q supports tools.", ZH: "模型 %q 没有支持工具调用的线路。"}
+)

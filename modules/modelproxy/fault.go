@@ -1,0 +1,116 @@
+package modelproxy
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp/reverseproxy"
+
+	"github.com/scirouter/scirouter/modules/internal/apierror"
+	"github.com/scirouter/scirouter/modules/internal/budget"
+	"github.com/scirouter/scirouter/modules/internal/dialect"
+	"github.com/scirouter/scirouter/modules/internal/lang"
+	"github.com/scirouter/scirouter/modules/internal/models"
+	"github.com/scirouter/scirouter/modules/internal/sse"
+)
+
+type faultKind int
+
+const (
+	failed    faultKind = iota // the upstream rests, and the next one is tried
+	timedOut                   // the same
+	throttled                  // the same
+	unserved                   // it lacks the model or its tools: the next one is tried
+	refused                    // no other would do better
+)
+
+// fault is why an attempt failed.
+type fault struct {
+	kind       faultKind
+	cause      lang.Text       // in our words
+	detail     string          // in the provider's, where a caller may read them
+	refusal    *apierror.Error // for unserved and refused
+	err        error           // for the log
+	retryAfter time.Duration
+}
+
+// reported classifies an error that a provider sent.
+func reported(provider *models.Provider, failure *dialect.Failure) *fault {
+	f := &fault{cause: causeStatus.Format(failure.Status), retryAfter: failure.RetryAfter}
+	message := failure.Message
+	for _, secret := range provider.Secrets() {
+		message = strings.ReplaceAll(message, secret, "***")
+	}
+	refusal := &apierror.Error{Status: failure.Status, Code: cmp.Or(failure.Code, "invalid_request"), Param: failure.Param, Message: lang.Text{EN: message}}
+	switch {
+	case failure.AboutAccount():
+		f.cause = causeAccount.Format(failure.Status)
+	case failure.Status == http.StatusTooManyRequests:
+		f.kind = throttled
+	case failure.LacksTools():
+		refusal.Status, refusal.Code, refusal.Param = http.StatusBadRequest, "invalid_request", "tools"
+		f.kind, f.refusal = unserved, refusal
+	case failure.Status == http.StatusNotFound, failure.Status == http.StatusMethodNotAllowed:
+		refusal.Code = cmp.Or(failure.Code, "model_not_found")
+		if message == http.StatusText(failure.Status) {
+			refusal.Message = noSuchPath
+		}
+		f.kind, f.refusal = unserved, refusal
+	case failure.AboutRequest():
+		f.kind, f.refusal = refused, refusal
+	case failure.Status == http.StatusRequestTimeout, failure.Status == http.StatusGatewayTimeout:
+		f.kind = timedOut
+	default:
+		f.detail = message
+	}
+	return f
+}
+
+// broken classifies an error from sending to a provider or reading from it.
+func broken(ctx context.Context, err error) *fault {
+	_, undialed := errors.AsType[reverseproxy.DialError](err)
+	switch {
+	case errors.Is(context.Cause(ctx), errTimedOut):
+		return &fault{kind: timedOut, cause: causeTimeout}
+	case errors.Is(err, budget.ErrBusy):
+		return &fault{kind: refused, refusal: apierror.BadBody(err, 0)}
+	case errors.Is(err, budget.ErrTooLarge), errors.Is(err, sse.ErrTooLarge):
+		return &fault{cause: causeTooLarge}
+	case undialed:
+		return &fault{cause: causeUnreachable, err: err}
+	}
+	return &fault{cause: causeCut, err: err}
+}
+
+func (f *fault) forCaller() *apierror.Error {
+	switch {
+	case f.refusal != nil:
+		return f.refusal
+	case f.kind == throttled:
+		return apierror.RateLimited(max(f.retryAfter, time.Second))
+	case f.kind == timedOut:
+		return apierror.UpstreamTimeout(providerFailed.Format(causeTimeout))
+	case f.detail != "":
+		return apierror.Upstream(providerFailed.Format(f.detail))
+	}
+	return apierror.Upstream(providerFailed.Format(f.cause))
+}
+
+var (
+	providerFailed = lang.Text{EN: "The model's provider failed: %s", ZH: "模型的上游服务出错：%s"}
+	noSuchPath     = lang.Text{
+		EN: "The model's provider has no such endpoint. If it should, the operator can check its url, which usually ends in /v1.",
+		ZH: "模型的上游服务没有这个接口。如果应当有，请运营方检查它的 url（通常以 /v1 结尾）。",
+	}
+
+	causeStatus      = lang.Text{EN: "HTTP %d"}
+	causeAccount     = lang.Text{EN: "it refused the gateway's account (HTTP %d); the operator should check its key and balance", ZH: "它拒绝了网关的账号（HTTP %d），请运营方检查 Key 与余额"}
+	causeTimeout     = lang.Text{EN: "it did not answer in time", ZH: "没有按时应答"}
+	causeTooLarge    = lang.Text{EN: "its reply is over the size limit", ZH: "回复超过了大小上限"}
+	causeUnreachable = lang.Text{EN: "it cannot be reached; the operator should check its URL and that it runs", ZH: "无法连接，请运营方检查其地址以及服务是否在运行"}
+	causeCut         = lang.Text{EN: "the connection broke before the reply was whole", ZH: "回复尚未结束，连接就中断了"}
+)

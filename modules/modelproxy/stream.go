@@ -1,0 +1,161 @@
+package modelproxy
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/scirouter/scirouter/modules/internal/apierror"
+	"github.com/scirouter/scirouter/modules/internal/budget"
+	"github.com/scirouter/scirouter/modules/internal/relay"
+	"github.com/scirouter/scirouter/modules/internal/sse"
+)
+
+const (
+	// A provider's keep-alive is passed on only after this much silence.
+	pingAfter = 5 * time.Second
+
+	// lingerFor is the wait for a provider to end its reply after the last
+	// event, which lets the connection be used again.
+	lingerFor = 200 * time.Millisecond
+
+	maxPooled = 64 << 10
+)
+
+// buffers hold what one read gives for one write. A waiting stream has none.
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// stream passes on an event stream, with one write and flush for each read.
+func (a *attempt) stream(body io.Reader) *fault {
+	events := relay.NewStream(a.call, a.upstream.Provider)
+	decoder := sse.Decoder{Limit: int(a.MaxReply)}
+	var memory budget.Growing
+	defer memory.Release()
+	out := streamWriter{attempt: a}
+	a.call.Outcome.OutputBegun = false
+
+	for {
+		err := decoder.Fill(body)
+		if err == nil {
+			err = memory.Cover(a.ctx, decoder.Size())
+		}
+		buffer := buffers.Get().(*[]byte)
+		pending, progress := (*buffer)[:0], false
+		for !events.Ended() {
+			event, ok := decoder.Next()
+			if !ok {
+				break
+			}
+			pending, progress = events.Event(pending, event), true
+		}
+		begun, over := a.call.Outcome.OutputBegun, err != nil || events.Ended()
+		if begun && progress && !over {
+			a.watchdog.Reset(a.upstream.Provider.Timeout)
+		}
+		if begun && !over {
+			out.send(pending)
+		} else if begun {
+			pending = out.end(pending, events, err)
+		}
+		if cap(pending) <= maxPooled {
+			*buffer = pending
+		}
+		buffers.Put(buffer)
+		switch {
+		case !over:
+		case !begun:
+			return a.streamFault(events, err)
+		default:
+			if err == nil && events.Whole() {
+				a.watchdog.Reset(lingerFor)
+				_, _ = io.CopyN(io.Discard, body, maxErrorBody)
+			}
+			return nil
+		}
+	}
+}
+
+// streamFault returns why a stream is not whole.
+func (a *attempt) streamFault(events *relay.Stream, err error) *fault {
+	if events.Failure != nil {
+		return reported(a.upstream.Provider, events.Failure)
+	}
+	return broken(a.ctx, err)
+}
+
+// streamWriter writes a stream to the caller, and goes on without one who has left.
+type streamWriter struct {
+	*attempt
+	lastWrite time.Time
+	lost      bool
+}
+
+func (s *streamWriter) open() {
+	if s.lastWrite.IsZero() {
+		s.begin()
+		sse.SetHeaders(s.w.Header())
+		s.lastWrite = time.Now()
+	}
+}
+
+func (s *streamWriter) send(data []byte) {
+	s.open()
+	if len(data) == 0 {
+		if time.Since(s.lastWrite) < pingAfter {
+			return
+		}
+		data = []byte(sse.Ping)
+	}
+	s.lastWrite = time.Now()
+	if s.write(data); s.lost {
+		return
+	}
+	if err := http.NewResponseController(s.w).Flush(); err != nil && !errors.Is(err, http.ErrNotSupported) {
+		s.lose()
+	}
+}
+
+func (s *streamWriter) write(data []byte) {
+	if s.lost {
+		return
+	}
+	if _, err := s.w.Write(data); err != nil {
+		s.lose()
+	}
+}
+
+func (s *streamWriter) lose() {
+	s.lost = true
+	s.hangUp()
+}
+
+// end commits the charge, and only then writes the stream's last event.
+func (s *streamWriter) end(pending []byte, events *relay.Stream, readErr error) []byte {
+	s.open()
+	outcome := &s.call.Outcome
+	var failure *apierror.Error
+	switch {
+	case events.Whole() && (events.Ended() || errors.Is(readErr, io.EOF)):
+		s.upstream.Succeeded()
+	case s.abandoned():
+		failure = broken(s.ctx, readErr).forCaller()
+	default:
+		f := s.streamFault(events, readErr)
+		s.record(s.upstream, f)
+		failure = f.forCaller()
+		outcome.Status, outcome.Error = failure.Status, failure.Code
+	}
+	receipt, refusal := s.settle()
+	if refusal != nil {
+		failure = refusal
+	}
+	if failure == nil {
+		pending = events.Close(pending, s.requestID(), receipt)
+	} else {
+		pending = events.Fail(pending, failure.JSON(s.locale), s.requestID(), receipt)
+	}
+	s.write(pending)
+	return pending
+}

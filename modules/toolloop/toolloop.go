@@ -1,0 +1,166 @@
+// Package toolloop is the tool_loop handler, which runs the gateway's tools for
+// a chat model and calls the next handler once a round.
+package toolloop
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+	"github.com/tidwall/gjson"
+	"go.uber.org/zap"
+
+	"github.com/scirouter/scirouter/modules/app"
+	"github.com/scirouter/scirouter/modules/internal/accounts"
+	"github.com/scirouter/scirouter/modules/internal/apierror"
+	"github.com/scirouter/scirouter/modules/internal/chat"
+	"github.com/scirouter/scirouter/modules/internal/dialect"
+	"github.com/scirouter/scirouter/modules/internal/lang"
+	"github.com/scirouter/scirouter/modules/internal/modelcall"
+	"github.com/scirouter/scirouter/modules/internal/rawjson"
+	"github.com/scirouter/scirouter/modules/internal/requestlog"
+)
+
+func init() { caddy.RegisterModule(Handler{}) }
+
+// Handler serves chat requests that have an entry of type mcp in their tools.
+// It passes all other requests on untouched.
+//
+// It needs api_key and key_limit before it. After it comes model_proxy, or any
+// handler that answers chat completions, such as reverse_proxy.
+type Handler struct {
+	// The tools that it hosts. Default: the research tools, and those of plugins.
+	Tools []string `json:"tools,omitempty"`
+
+	// The rounds with tools of a request that sets no max_tool_rounds. Default: 6.
+	Rounds int `json:"rounds,omitempty"`
+
+	// The most that a request may set. Default: 30.
+	MaxRounds int `json:"max_rounds,omitempty"`
+
+	// The calls that run in one round. With more, the final round follows. Default: 16.
+	MaxCalls int `json:"max_calls,omitempty"`
+
+	// The bytes of tool results in one loop. More are trimmed, and the final
+	// round follows. Default: 512 KiB.
+	MaxToolText int64 `json:"max_tool_text,omitempty"`
+
+	// The time after which tools are stopped and the final round follows.
+	// Default: 8m, which leaves that round two of the SDKs' ten minutes.
+	MaxDuration caddy.Duration `json:"max_duration,omitempty"`
+
+	app          *app.App
+	logger       *zap.Logger
+	tools        map[string]*app.Tool
+	declarations map[string][]byte // each tool as a function for a provider
+}
+
+// CaddyModule returns the Caddy module information.
+func (Handler) CaddyModule() caddy.ModuleInfo {
+	return caddy.ModuleInfo{ID: "http.handlers.tool_loop", New: func() caddy.Module { return new(Handler) }}
+}
+
+// Provision implements caddy.Provisioner.
+func (h *Handler) Provision(ctx caddy.Context) (err error) {
+	if h.app, err = app.Of(ctx); err != nil {
+		return err
+	}
+	h.logger = ctx.Logger()
+	h.MaxRounds = cmp.Or(h.MaxRounds, max(30, h.Rounds))
+	h.Rounds = cmp.Or(h.Rounds, min(6, h.MaxRounds))
+	h.MaxCalls = cmp.Or(h.MaxCalls, 16)
+	h.MaxToolText = cmp.Or(h.MaxToolText, 512<<10)
+	h.MaxDuration = cmp.Or(h.MaxDuration, caddy.Duration(8*time.Minute))
+	if h.Rounds < 0 || h.Rounds > h.MaxRounds || h.MaxCalls < 0 || h.MaxToolText < 0 || h.MaxDuration < 0 {
+		return errors.New("the limits must be above zero, and the default of rounds no more than their most")
+	}
+	hosted, err := h.app.Tools(h.Tools...)
+	if err != nil {
+		return err
+	}
+	h.Tools, h.tools, h.declarations = nil, map[string]*app.Tool{}, map[string][]byte{}
+	for _, tool := range hosted {
+		h.Tools = append(h.Tools, tool.Name)
+		h.tools[tool.Name], h.declarations[tool.Name] = tool, declare(tool, h.app.Locale)
+	}
+	return nil
+}
+
+func declare(tool *app.Tool, locale lang.Locale) []byte {
+	type function struct {
+		Name        string          `json:"name"`
+		Description string          `json:"description"`
+		Parameters  json.RawMessage `json:"parameters"`
+	}
+	// Gemini refuses additionalProperties.
+	schema := dialect.Members(gjson.ParseBytes(tool.InputSchema(locale))).Delete("additionalProperties").Append(nil)
+	declared := encode(function{tool.Name, tool.Description.In(locale), schema})
+	return rawjson.Object{{Key: "type", Value: []byte(`"function"`)}, {Key: "function", Value: declared}}.Append(nil)
+}
+
+// ServeHTTP implements caddyhttp.MiddlewareHandler.
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
+	if accounts.CallerFrom(r.Context()) == nil {
+		apierror.Unguarded("tool_loop", "api_key").Write(w, h.app.Locale)
+		return nil
+	}
+	call, r, release, refusal := h.app.ModelCalls().Read(r)
+	defer release()
+	if refusal == nil && (call == nil || !call.Hosted) {
+		return next.ServeHTTP(w, r)
+	}
+	if refusal == nil {
+		refusal = h.serveLoop(w, r, call, next)
+	}
+	if refusal != nil {
+		refusal.Write(w, h.app.Locale)
+	}
+	return nil
+}
+
+// serveLoop returns an error only if it has written nothing.
+func (h *Handler) serveLoop(w http.ResponseWriter, r *http.Request, call *modelcall.Call, next caddyhttp.Handler) *apierror.Error {
+	if accounts.AllowanceFrom(r.Context()) == nil {
+		return apierror.Unguarded("tool_loop", "key_limit")
+	}
+	p, refusal := h.plan(call)
+	if refusal != nil {
+		return refusal
+	}
+	ctx, hangUp := context.WithCancel(r.Context())
+	defer hangUp()
+	whole := wholeOutput{w: w, extension: call.Extension}
+	l := &loop{
+		Handler: h, plan: p, ctx: ctx, r: r, locale: h.app.Locale, out: &whole,
+		deadline:     time.Now().Add(time.Duration(h.MaxDuration)),
+		conversation: chat.NewConversation(p.request),
+		totals:       totals{RequestID: requestlog.ID(ctx), Calls: []toolCall{}},
+	}
+	l.conversation.CutNote, l.conversation.FinalNote = cutNote.In(l.locale), finalNote.In(l.locale)
+	if call.Stream {
+		stream := &streamOutput{whole: whole, hangUp: hangUp, identity: dialect.NewIdentity("chatcmpl-"+l.totals.RequestID, time.Now().Unix(), call.Model)}
+		defer stream.stop()
+		l.out = stream
+	}
+	l.run(next)
+	return nil
+}
+
+var (
+	cutNote   = lang.Text{EN: "\n[The rest was cut to fit.]", ZH: "\n[其余内容因篇幅被截去。]"}
+	finalNote = lang.Text{
+		EN: "\n\n[No more tools can be called. Answer now from what you have, and say what you could not check.]",
+		ZH: "\n\n[不能再调用工具了。请根据已有资料作答，并说明哪些内容未能核实。]",
+	}
+)
+
+// Interface guards
+var (
+	_ caddy.Provisioner           = (*Handler)(nil)
+	_ caddyhttp.MiddlewareHandler = (*Handler)(nil)
+)
