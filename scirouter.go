@@ -10,6 +10,7 @@ import (
 	_ "github.com/scirouter/scirouter/modules/app"
 	_ "github.com/scirouter/scirouter/modules/brotli"
 	_ "github.com/scirouter/scirouter/modules/keylimit"
+	_ "github.com/scirouter/scirouter/modules/mcp"
 	_ "github.com/scirouter/scirouter/modules/modelproxy"
 	_ "github.com/scirouter/scirouter/modules/publicsite"
 	_ "github.com/scirouter/scirouter/modules/toolloop"
