@@ -2,13 +2,13 @@ package ledger
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/scirouter/scirouter/modules/internal/lang"
 	"github.com/scirouter/scirouter/modules/internal/money"
 	"github.com/scirouter/scirouter/modules/internal/store"
 	"github.com/scirouter/scirouter/modules/internal/token"
@@ -19,9 +19,9 @@ const MaxRefLength = 255
 
 // Errors of Credit.
 var (
-	ErrRefUsed = errors.New("this ref was used for another user or amount")
-	ErrAmount  = fmt.Errorf("a credit cannot be zero or above %v, nor take a balance past %v", MaxAmount, maxBalance)
-	ErrRef     = fmt.Errorf("a ref is text of at most %d bytes", MaxRefLength)
+	ErrRefUsed = lang.Errorf("this ref was used for another user or amount", "这个凭证号已用于另一个用户或另一笔金额")
+	ErrAmount  = lang.Errorf("a credit cannot be zero or above %v, nor take a balance past %v", "充值金额不能为 0，不能超过 %v，也不能使余额超过 %v", MaxAmount, maxBalance)
+	ErrRef     = lang.Errorf("a ref is one line of text, of at most %d bytes", "凭证号必须是一行文字，最长 %d 字节", MaxRefLength)
 )
 
 const maxBalance = 1000 * MaxAmount
@@ -100,6 +100,7 @@ func (l *Ledger) Credit(ctx context.Context, userID string, amount money.Quota, 
 	if amount == 0 || amount > MaxAmount || amount < -MaxAmount {
 		return false, ErrAmount
 	}
+	ref = strings.TrimSpace(ref) // or a ref read from a file would credit a second time
 	if len(ref) > MaxRefLength || !utf8.ValidString(ref) || strings.ContainsFunc(ref, unicode.IsControl) {
 		return false, ErrRef
 	}

@@ -114,6 +114,7 @@ func TestCreditsAndAudit(t *testing.T) {
 		}{
 			{"ann", 50, "order 1", true, nil},
 			{"ann", 50, "order 1", false, nil},
+			{"ann", 50, " order 1\r\n", false, nil},
 			{"ann", 51, "order 1", false, ErrRefUsed},
 			{"bob", 50, "order 1", false, ErrRefUsed},
 			{"ann", -8, "", true, nil},
