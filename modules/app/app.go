@@ -16,9 +16,11 @@ import (
 	"github.com/scirouter/scirouter/modules/internal/accounts"
 	"github.com/scirouter/scirouter/modules/internal/cache"
 	"github.com/scirouter/scirouter/modules/internal/lang"
+	"github.com/scirouter/scirouter/modules/internal/ledger"
 	"github.com/scirouter/scirouter/modules/internal/limit"
 	"github.com/scirouter/scirouter/modules/internal/models"
 	"github.com/scirouter/scirouter/modules/internal/outbound"
+	"github.com/scirouter/scirouter/modules/internal/replay"
 	"github.com/scirouter/scirouter/modules/internal/requestlog"
 	"github.com/scirouter/scirouter/modules/internal/store"
 )
@@ -67,6 +69,9 @@ type App struct {
 	// The proxy for pages, sources, providers and client documents. Default: none.
 	OutboundProxy ProxyConfig `json:"outbound_proxy,omitzero"`
 
+	// The limits of the ledger, the stored replies and the request log.
+	Billing BillingConfig `json:"billing,omitzero"`
+
 	// The bytes of memory for cached tool results and model replies. Default: 128 MiB.
 	CacheSize int64 `json:"cache_size,omitempty"`
 
@@ -95,6 +100,8 @@ type App struct {
 	started  chan struct{} // closed once the fields below are set
 	state    *state
 	accounts *accounts.Directory
+	ledger   *ledger.Ledger
+	replays  *replay.Store
 	sweeps   []sweep
 	sweeping sync.WaitGroup
 }
@@ -123,6 +130,7 @@ func (a *App) Provision(ctx caddy.Context) error {
 	return inOrder(
 		a.provisionSettings,
 		a.provisionNetwork,
+		a.provisionBilling,
 		a.provisionLimiter,
 		a.provisionCache,
 		a.provisionModels,
@@ -136,6 +144,7 @@ func (a *App) Provision(ctx caddy.Context) error {
 func (a *App) Start() error {
 	err := inOrder(
 		a.openStore,
+		a.startBilling,
 		a.createOwner,
 	)
 	if err != nil {

@@ -71,6 +71,7 @@ func (a *App) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 		"store":          a.Store.parse,
 		"limits":         a.Limits.parse,
 		"outbound_proxy": a.OutboundProxy.parse,
+		"billing":        a.Billing.parse,
 		"cache_size":     sizeOption(&a.CacheSize),
 		"max_v1_body":    sizeOption(&a.MaxV1Body),
 		"provider":       a.parseProvider,
@@ -115,6 +116,18 @@ func countOption(value *int) func(*caddyfile.Dispenser) error {
 		if *value, err = strconv.Atoi(text); err != nil || *value < 1 {
 			return d.Errf("%s takes a whole number of 1 or more, not %q", name, text)
 		}
+		return nil
+	}
+}
+
+func durationOption(value *caddy.Duration) func(*caddyfile.Dispenser) error {
+	return func(d *caddyfile.Dispenser) error {
+		name, text := d.Val(), strings.Join(d.RemainingArgs(), " ")
+		duration, err := caddy.ParseDuration(text)
+		if err != nil || duration <= 0 {
+			return d.Errf("%s takes a duration such as 30s, 5m or 7d, not %q", name, text)
+		}
+		*value = caddy.Duration(duration)
 		return nil
 	}
 }

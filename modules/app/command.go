@@ -28,6 +28,9 @@ func init() {
 				userCommand(),
 				teamCommand(),
 				keyCommand(),
+				creditCommand(),
+				usageCommand(),
+				auditCommand(),
 			)
 			refuseUnknown(cmd)
 		},
