@@ -14,6 +14,10 @@ import (
 	_ "github.com/scirouter/scirouter/modules/modelproxy"
 	_ "github.com/scirouter/scirouter/modules/publicsite"
 	_ "github.com/scirouter/scirouter/modules/toolloop"
+	_ "github.com/scirouter/scirouter/modules/tools/identifier"
+	_ "github.com/scirouter/scirouter/modules/tools/literature"
+	_ "github.com/scirouter/scirouter/modules/tools/precedents"
+	_ "github.com/scirouter/scirouter/modules/tools/websearch"
 )
 
 // The order is registered here, in one place: left to each package, it would

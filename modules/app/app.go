@@ -22,6 +22,7 @@ import (
 	"github.com/scirouter/scirouter/modules/internal/outbound"
 	"github.com/scirouter/scirouter/modules/internal/replay"
 	"github.com/scirouter/scirouter/modules/internal/requestlog"
+	"github.com/scirouter/scirouter/modules/internal/source"
 	"github.com/scirouter/scirouter/modules/internal/store"
 )
 
@@ -83,6 +84,8 @@ type App struct {
 
 	// The most bytes of a request to /v1. Default: 32 MiB.
 	MaxV1Body int64 `json:"max_v1_body,omitempty"`
+	// Settings of the public databases, by name. One that is not listed is used with its defaults.
+	SourceConfigs map[string]SourceConfig `json:"sources,omitempty"`
 
 	// Settings of tools, by name. A tool that is not listed runs with its defaults.
 	ToolsRaw caddy.ModuleMap `json:"tools,omitempty" caddy:"namespace=scirouter.tools"`
@@ -91,6 +94,7 @@ type App struct {
 	logger  *zap.Logger
 	network *outbound.Network
 	limiter limit.Limiter
+	sources *source.Set
 	cache   *cache.Cache
 	models  *models.Table
 	tools   map[string]*Tool
@@ -132,6 +136,7 @@ func (a *App) Provision(ctx caddy.Context) error {
 		a.provisionNetwork,
 		a.provisionBilling,
 		a.provisionLimiter,
+		a.provisionSources,
 		a.provisionCache,
 		a.provisionModels,
 

@@ -71,6 +71,7 @@ func (a *App) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 		"store":          a.Store.parse,
 		"limits":         a.Limits.parse,
 		"outbound_proxy": a.OutboundProxy.parse,
+		"source":         a.parseSource,
 		"billing":        a.Billing.parse,
 		"cache_size":     sizeOption(&a.CacheSize),
 		"max_v1_body":    sizeOption(&a.MaxV1Body),

@@ -38,6 +38,7 @@ func (a *App) provisionTools() error {
 		Network:  a.network,
 		Limiter:  a.limiter,
 		Cache:    a.cache,
+		Sources:  a.sources,
 		OwnHosts: func() []string { return a.site().hosts },
 	}
 	env := tools.Env{

@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/scirouter/scirouter/fixtures/sources"
 	"github.com/scirouter/scirouter/fixtures/testenv"
 )
 
@@ -43,6 +44,10 @@ type Gateway struct {
 	Password string // the owner's
 	Dir      string // its working folder, which also holds its data
 	Options  Options
+
+	// Sources stands in for every source and for web_search, unless Extra has a block for it.
+	Sources    *sources.Server
+	SourcesURL string
 
 	deadEnd string
 	secrets secrets
@@ -74,6 +79,10 @@ func New(t testing.TB, options Options) *Gateway {
 		Dir: t.TempDir(), Options: options, deadEnd: deadEnd.URL,
 	}
 	g.URL = fmt.Sprintf("http://localhost:%d", g.Port)
+	g.Sources = sources.New()
+	standIn := httptest.NewServer(g.Sources)
+	t.Cleanup(standIn.Close)
+	g.SourcesURL = standIn.URL
 	g.Secret(g.Key, g.Password)
 	t.Cleanup(func() {
 		g.Kill()
@@ -112,7 +121,7 @@ func (g *Gateway) Cmd(t testing.TB, args ...string) *exec.Cmd {
 
 // standIns returns the lines that point default upstreams, where Extra does not set them, at loopback.
 func (g *Gateway) standIns() string {
-	return ""
+	return sources.Missing(g.SourcesURL, g.Options.Extra)
 }
 
 // Run starts the process, also after Kill or Stop, and waits until it serves.

@@ -55,6 +55,7 @@ func TestParse(t *testing.T) {
 		"2202.12139v2":                           {ArXiv, "2202.12139"},
 		"astro-ph/0601001":                       {ArXiv, "astro-ph/0601001"},
 		"https://arxiv.org/abs/2202.12139":       {ArXiv, "2202.12139"},
+		"http://":                                {},
 		"1984":                                   {},
 		"https://example.org/":                   {},
 		"papers that cite 10.1038/nature14539":   {},
@@ -118,10 +119,18 @@ func FuzzCheck(f *testing.F) {
 }
 
 func BenchmarkAddGiven(b *testing.B) {
-	text := strings.Repeat("We have a paper with data at https://example.org/a and doi:10.1234/abc, "+strings.Repeat("plain words that hold 10 parts ", 30), 200)
-	b.SetBytes(int64(len(text)))
-	b.ReportAllocs()
-	for b.Loop() {
-		new(Evidence).AddGiven(text)
+	for name, unit := range map[string]string{
+		"prose":             "We have a paper with data at https://example.org/a and doi:10.1234/abc, " + strings.Repeat("plain words that hold 10 parts ", 30),
+		"unclosed brackets": "10.1234/a(",
+		"no spaces":         "www.a的",
+	} {
+		text := strings.Repeat(unit, 200_000/len(unit))
+		b.Run(name, func(b *testing.B) {
+			b.SetBytes(int64(len(text)))
+			b.ReportAllocs()
+			for b.Loop() {
+				new(Evidence).AddGiven(text)
+			}
+		})
 	}
 }

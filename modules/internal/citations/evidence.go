@@ -96,8 +96,8 @@ func (e *Evidence) note(news knowledge, names ...Ref) {
 		case shared == nil:
 			shared = old
 		case old != nil && old != shared:
-			shared.absorb(old)
-			old.mergedTo = shared
+			old.absorb(shared)
+			shared.mergedTo, shared = old, old
 		}
 		shared.absorb(&news)
 		e.known[key] = shared

@@ -70,7 +70,7 @@ func Parse(text string) (Ref, bool) {
 		return ref, true
 	}
 	m, n := mentionAt(text, false)
-	if n == 0 || n != len(text) || m.Kind == URL {
+	if m.Kind == "" || n != len(text) || m.Kind == URL {
 		return Ref{}, false
 	}
 	return m.Ref, true
@@ -109,10 +109,7 @@ func mentions(text string) iter.Seq[mention] {
 // mentionAt reads the reference that text starts with, and returns the bytes
 // that it took. What only began like a reference takes its bytes and has no Kind.
 func mentionAt(text string, enclosed bool) (m mention, n int) {
-	for _, start := range urlStarts {
-		if !hasPrefixFold(text, start) {
-			continue
-		}
+	if start := urlStart(text); start != "" {
 		whole := extent(text, true)
 		address := whole
 		if !enclosed {
@@ -145,11 +142,20 @@ func mentionAt(text string, enclosed bool) (m mention, n int) {
 	return m, 0
 }
 
+func urlStart(text string) string {
+	for _, start := range urlStarts {
+		if hasPrefixFold(text, start) {
+			return start
+		}
+	}
+	return ""
+}
+
 // extent returns the URL or DOI that text starts with. Both may hold brackets,
 // so it ends at one that it did not open.
 func extent(text string, anyScript bool) string {
 	var open []int // where each unclosed bracket is
-	end := len(text)
+	end, prose := len(text), false
 	for i, r := range text {
 		stop := false
 		switch r {
@@ -175,9 +181,11 @@ func extent(text string, anyScript bool) string {
 			stop = i+1 == len(text) || isAlphanumeric(text[i+1])
 		default:
 			inWord := anyScript && (unicode.IsLetter(r) || unicode.IsMark(r) || r == '–' || r == '·')
-			stop = r <= ' ' || r > '~' && !inWord
+			stop = r <= ' ' || r > '~' && !inWord || prose && urlStart(text[i:]) != ""
+			prose = prose || isUnspaced(r)
 		}
-		if stop {
+		// What is read and then given back is read again; these stops keep that linear.
+		if stop || len(open) > 2 {
 			end = i
 			break
 		}

@@ -46,7 +46,9 @@ var (
 func ParseDOI(doi string) (Ref, bool) {
 	doi = strings.ToLower(strings.TrimSpace(doi))
 	if id, ok := strings.CutPrefix(doi, "10.48550/arxiv."); ok {
-		return ParseArXiv(id)
+		if ref, ok := ParseArXiv(id); ok {
+			return ref, true
+		}
 	}
 	if !wholeDOI.MatchString(doi) {
 		return Ref{}, false

@@ -86,7 +86,7 @@ func (s *Service) conclude(ctx context.Context, start time.Time, err error) erro
 
 // rest keeps every node from asking the service for a while.
 func (s *Service) rest(ctx context.Context, d time.Duration) {
-	s.set.config.Limiter().Pause(context.WithoutCancel(ctx), s.bucket, d)
+	s.set.config.Limiter.Pause(context.WithoutCancel(ctx), s.bucket, d)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if until := time.Now().Add(d); until.After(s.health.RestsUntil) {
@@ -130,7 +130,7 @@ func (s *Service) admit(ctx context.Context) (release func(), err error) {
 		return refuse(rate.Window)
 	}
 
-	limiter := s.set.config.Limiter()
+	limiter := s.set.config.Limiter
 	release = func() {}
 	for s.profile.CountsConnections {
 		if free, ok := limiter.Acquire(ctx, s.bucket+":open", rate.Count, s.profile.Timeout); ok {

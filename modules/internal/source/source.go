@@ -77,9 +77,8 @@ type Settings struct {
 
 // Config is what all services share.
 type Config struct {
-	Client *http.Client
-	// Limiter is called for each request, so it need not exist before the first.
-	Limiter func() limit.Limiter
+	Client  *http.Client
+	Limiter limit.Limiter
 	// Product is the "Name/version" of the User-Agent header.
 	Product string
 	// Contact is the operator's e-mail address or URL, or empty.

@@ -30,7 +30,7 @@ var testProfile = Profile{
 func node(t *testing.T, limiter limit.Limiter, profile Profile, settings Settings, answer roundTripFunc) *Service {
 	t.Helper()
 	set := NewSet(Config{
-		Client: &http.Client{Transport: answer}, Limiter: func() limit.Limiter { return limiter },
+		Client: &http.Client{Transport: answer}, Limiter: limiter,
 		Product: "SciRouter/1", Contact: "ops@example.org",
 	})
 	s, err := set.Add(profile, settings)

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	_ "embed"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -82,6 +83,19 @@ func (t *Tool) Spec() tools.Spec {
 	}
 }
 
+// Check implements tools.Checker, so that a call with a field missing uses up none of the few an hour.
+func (t *Tool) Check(call *tools.Call) error {
+	var args arguments
+	if err := call.Decode(&args); err != nil {
+		return err
+	}
+	_, _, err := t.basis(args)
+	if mistake, ok := errors.AsType[*tools.ArgumentError](err); ok {
+		return mistake
+	}
+	return nil
+}
+
 // Call implements tools.Tool.
 func (t *Tool) Call(ctx context.Context, call *tools.Call) (*tools.Result, error) {
 	var args arguments
@@ -122,5 +136,6 @@ func newestFirst(pmids []string) []string {
 
 var (
 	_ tools.Tool     = (*Tool)(nil)
+	_ tools.Checker  = (*Tool)(nil)
 	_ tools.Setupper = (*Tool)(nil)
 )

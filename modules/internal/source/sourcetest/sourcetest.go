@@ -104,9 +104,8 @@ var NoLimit = limit.Rate{Count: 1000, Window: time.Second}
 
 // NewSet returns a set with a limiter of its own and no contact.
 func NewSet() *source.Set {
-	limiter := limit.NewMemory()
 	return source.NewSet(source.Config{
-		Client: http.DefaultClient, Limiter: func() limit.Limiter { return limiter }, Product: "SciRouter/test",
+		Client: http.DefaultClient, Limiter: limit.NewMemory(), Product: "SciRouter/test",
 	})
 }
 
