@@ -2,6 +2,7 @@ package extract
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 
 	"github.com/go-shiori/dom"
@@ -44,6 +45,7 @@ func countNodes(page []byte) int {
 				open.add(formatting{tag: tag, source: source, size: size})
 			} else if !isPhrasing[tag] {
 				nodes += open.crossBlock()
+				open.shield(tag)
 			}
 		case html.EndTagToken:
 			name, _ := tokens.TagName()
@@ -51,7 +53,10 @@ func countNodes(page []byte) int {
 			foreign = foreign && tag != "svg" && tag != "math"
 			if formattingTags[tag] {
 				open.close(tag)
-			} else if tag == "p" || tag == "br" { // these make an element even without a start tag
+			} else {
+				nodes += open.crossBlock()
+			}
+			if tag == "p" || tag == "br" { // these make an element even without a start tag
 				nodes++
 			}
 		default:
@@ -66,6 +71,7 @@ var isPhrasing = setOf("br img wbr")
 type formatting struct {
 	tag, source string
 	size        int
+	shielded    bool // the parser may ignore its end tag
 }
 
 // openFormatting models the parser's list of active formatting elements.
@@ -74,7 +80,7 @@ type openFormatting []formatting
 func (o *openFormatting) add(f formatting) {
 	// The parser keeps one link, and three copies of anything else.
 	if f.tag == "a" {
-		o.close("a")
+		*o = slices.DeleteFunc(*o, func(other formatting) bool { return other.tag == "a" })
 	}
 	copies := 0
 	for _, other := range *o {
@@ -90,10 +96,19 @@ func (o *openFormatting) add(f formatting) {
 
 func (o *openFormatting) close(tag string) {
 	for i := len(*o) - 1; i >= 0; i-- {
-		if (*o)[i].tag == tag {
-			*o = append((*o)[:i], (*o)[i+1:]...)
+		if f := (*o)[i]; f.tag == tag && !f.shielded {
+			*o = slices.Delete(*o, i, i+1)
 			return
 		}
+	}
+}
+
+var scopeTags = setOf("applet marquee object select table template foreignobject")
+
+// shield notes a start tag from inside which earlier elements cannot be closed.
+func (o *openFormatting) shield(tag string) {
+	for i := 0; scopeTags[tag] && i < len(*o); i++ {
+		(*o)[i].shielded = true
 	}
 }
 
