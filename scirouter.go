@@ -14,6 +14,7 @@ import (
 	_ "github.com/scirouter/scirouter/modules/modelproxy"
 	_ "github.com/scirouter/scirouter/modules/publicsite"
 	_ "github.com/scirouter/scirouter/modules/toolloop"
+	_ "github.com/scirouter/scirouter/modules/tools/fetchpage"
 	_ "github.com/scirouter/scirouter/modules/tools/identifier"
 	_ "github.com/scirouter/scirouter/modules/tools/literature"
 	_ "github.com/scirouter/scirouter/modules/tools/precedents"
