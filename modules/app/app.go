@@ -134,11 +134,11 @@ func (a *App) Provision(ctx caddy.Context) error {
 	return inOrder(
 		a.provisionSettings,
 		a.provisionNetwork,
-		a.provisionBilling,
 		a.provisionLimiter,
 		a.provisionSources,
 		a.provisionCache,
 		a.provisionModels,
+		a.provisionBilling,
 
 		// Last, since tools are handed the rest.
 		a.provisionTools,

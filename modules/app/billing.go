@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/caddyserver/caddy/v2"
@@ -12,6 +13,7 @@ import (
 	"go.uber.org/zap/zapcore"
 
 	"github.com/scirouter/scirouter/modules/internal/ledger"
+	"github.com/scirouter/scirouter/modules/internal/metrics"
 	"github.com/scirouter/scirouter/modules/internal/replay"
 	"github.com/scirouter/scirouter/modules/internal/usage"
 )
@@ -69,6 +71,9 @@ func (a *App) provisionBilling() error {
 	}
 	if c.CallsInFlight < 0 || c.StoredReplies < 0 {
 		return errors.New("billing: calls_in_flight and stored_replies cannot be negative")
+	}
+	if err := metrics.Register(a.ctx.GetMetricsRegistry(), a.Models()); err != nil {
+		return fmt.Errorf("registering the metrics: %w", err)
 	}
 	retention := cmp.Or(time.Duration(c.LogRetention), 90*24*time.Hour)
 	a.Every("request log", min(retention, 10*time.Minute), func(ctx context.Context) error {
