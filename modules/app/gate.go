@@ -14,6 +14,7 @@ import (
 	"github.com/scirouter/scirouter/modules/internal/accounts"
 	"github.com/scirouter/scirouter/modules/internal/lang"
 	"github.com/scirouter/scirouter/modules/internal/limit"
+	"github.com/scirouter/scirouter/modules/internal/metrics"
 	"github.com/scirouter/scirouter/modules/internal/requestlog"
 	"github.com/scirouter/scirouter/modules/tools"
 )
@@ -59,12 +60,24 @@ func (a *App) CallTool(ctx context.Context, tool *Tool, args json.RawMessage, or
 	if err == nil && !result.IsError {
 		status = requestlog.StatusDone
 	}
+	metrics.ToolCall(tool.Name, toolOutcome(status, err), time.Since(began))
 	a.Log().Add(requestlog.Row{
 		RequestID: requestlog.ID(ctx), At: began, UserID: call.UserID, KeyID: call.KeyID,
 		Kind: requestlog.KindTool, Endpoint: allowance.Endpoint, Name: tool.Name, Tag: origin.Tag, Round: origin.Round,
 		Status: status, Summary: summary, Duration: time.Since(began),
 	})
 	return result, err
+}
+
+// toolOutcome is a call's label in the metrics, from its status in the log and CallTool's error.
+func toolOutcome(status string, err error) string {
+	if err == nil {
+		return status
+	}
+	if _, limited := errors.AsType[*tools.RateLimitError](err); limited {
+		return "rate_limited"
+	}
+	return either(errors.Is(err, errToolFault), "fault", "refused")
 }
 
 func (a *App) admitAndRun(ctx context.Context, tool *Tool, call *tools.Call, caller *accounts.Caller, allowance *accounts.Allowance) (result *tools.Result, err error) {

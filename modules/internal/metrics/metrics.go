@@ -25,7 +25,7 @@ var (
 
 	seconds    = prometheus.ExponentialBuckets(0.025, 2, 13)
 	firstToken = histogram("time_to_first_token_seconds", "From a call's first attempt to its first output.", seconds, "model")
-	toolTime   = histogram("tool_duration_seconds", "How long tools ran.", seconds, "tool")
+	toolTime   = histogram("tool_duration_seconds", "How long tool calls took.", seconds, "tool")
 	rounds     = histogram("loop_rounds", "Model calls in a finished tool loop.", []float64{1, 2, 3, 4, 5, 7, 11, 16, 31}, "model")
 )
 
@@ -85,12 +85,10 @@ func (c ModelCall) Count() {
 // LoopEnded records how many model calls a tool loop made.
 func LoopEnded(model string, calls int) { rounds.WithLabelValues(model).Observe(float64(calls)) }
 
-// ToolCall records a call of a configured tool. took is 0 if the tool did not run.
+// ToolCall records a call of a configured tool.
 func ToolCall(tool, outcome string, took time.Duration) {
 	toolCalls.WithLabelValues(tool, outcome).Inc()
-	if took > 0 {
-		toolTime.WithLabelValues(tool).Observe(took.Seconds())
-	}
+	toolTime.WithLabelValues(tool).Observe(took.Seconds())
 }
 
 // Counters of lookups.
