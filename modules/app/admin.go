@@ -36,46 +36,47 @@ var (
 )
 
 // action is something that the operator can do, through the admin API or the command that calls it.
-type action[In, Out any] struct {
-	path string
-	run  func(*App, context.Context, In) (Out, error)
-}
+type action[In, Out any] struct{ path string }
 
 // newAction adds an action to the admin API. A *lang.Error from run is a 400.
 func newAction[In, Out any](name string, run func(*App, context.Context, In) (Out, error)) *action[In, Out] {
-	act := &action[In, Out]{path: "/" + appID + "/" + name, run: run}
-	adminRoutes = append(adminRoutes, caddy.AdminRoute{Pattern: act.path, Handler: caddy.AdminHandlerFunc(act.serve)})
-	return act
+	return &action[In, Out]{path: adminRoute(name, func(a *App, w http.ResponseWriter, r *http.Request) error {
+		var in In
+		decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxAdminBody))
+		decoder.DisallowUnknownFields()
+		if err := decoder.Decode(&in); err != nil {
+			return caddy.APIError{HTTPStatus: http.StatusBadRequest, Err: fmt.Errorf("reading the JSON body: %w", err)}
+		}
+		out, err := run(a, r.Context(), in)
+		if err != nil {
+			return caddy.APIError{HTTPStatus: adminStatus(err), Err: err}
+		}
+		w.Header().Set("Content-Type", "application/json")
+		return json.NewEncoder(w).Encode(out)
+	})}
 }
 
-func (act *action[In, Out]) serve(w http.ResponseWriter, r *http.Request) error {
-	if r.Method != http.MethodPost {
-		return caddy.APIError{HTTPStatus: http.StatusMethodNotAllowed, Err: errors.New("use POST with a JSON body")}
-	}
-	var in In
-	decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxAdminBody))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&in); err != nil {
-		return caddy.APIError{HTTPStatus: http.StatusBadRequest, Err: fmt.Errorf("reading the JSON body: %w", err)}
-	}
-	// Looked up for each request: an app kept from provisioning would be a dead one after a failed reload.
-	active, err := caddy.ActiveContext().AppIfConfigured(appID)
-	if err != nil {
-		return caddy.APIError{HTTPStatus: http.StatusServiceUnavailable, Err: errors.New("the running configuration has no scirouter app, or is still starting")}
-	}
-	a := active.(*App)
-	release, err := a.Hold(r.Context())
-	if err != nil {
-		return caddy.APIError{HTTPStatus: http.StatusServiceUnavailable, Err: err}
-	}
-	defer release()
-
-	out, err := act.run(a, r.Context(), in)
-	if err != nil {
-		return caddy.APIError{HTTPStatus: adminStatus(err), Err: err}
-	}
-	w.Header().Set("Content-Type", "application/json")
-	return json.NewEncoder(w).Encode(out)
+// adminRoute has serve called under a hold on the running app, and returns the route's path.
+func adminRoute(name string, serve func(*App, http.ResponseWriter, *http.Request) error) string {
+	path := "/" + appID + "/" + name
+	adminRoutes = append(adminRoutes, caddy.AdminRoute{Pattern: path, Handler: caddy.AdminHandlerFunc(func(w http.ResponseWriter, r *http.Request) error {
+		if r.Method != http.MethodPost {
+			return caddy.APIError{HTTPStatus: http.StatusMethodNotAllowed, Err: errors.New("use POST with a JSON body")}
+		}
+		// Looked up for each request: an app kept from provisioning would be a dead one after a failed reload.
+		active, err := caddy.ActiveContext().AppIfConfigured(appID)
+		if err != nil {
+			return caddy.APIError{HTTPStatus: http.StatusServiceUnavailable, Err: errors.New("the running configuration has no scirouter app, or is still starting")}
+		}
+		a := active.(*App)
+		release, err := a.Hold(r.Context())
+		if err != nil {
+			return caddy.APIError{HTTPStatus: http.StatusServiceUnavailable, Err: err}
+		}
+		defer release()
+		return serve(a, w, r)
+	})})
+	return path
 }
 
 func adminStatus(err error) int {

@@ -25,6 +25,7 @@ func init() {
 			cmd.PersistentFlags().String("address", "", "Address of the admin API, if not the default")
 			cmd.PersistentFlags().Bool("json", false, "Print JSON, not a table")
 			cmd.AddCommand(
+				backupCommand(), restoreCommand(), moveCommand(),
 				userCommand(),
 				teamCommand(),
 				keyCommand(),
@@ -70,19 +71,24 @@ func (act *action[In, Out]) callAndPrint(cmd *cobra.Command, in In, show func(*t
 	if err != nil {
 		return out, err
 	}
-	if err := json.Unmarshal(reply, &out); err != nil {
+	defer func() { _ = reply.Close() }()
+	if err := json.NewDecoder(reply).Decode(&out); err != nil {
 		return out, fmt.Errorf("reading the gateway's reply: %w", err)
 	}
-	if asJSON, _ := cmd.Flags().GetBool("json"); !asJSON {
-		var t table
-		show(&t, out)
-		reply = t.bytes()
-	}
-	_, err = cmd.OutOrStdout().Write(reply)
-	return out, err
+	return out, printReply(cmd, out, show)
 }
 
-func postAdmin(cmd *cobra.Command, path string, in any) ([]byte, error) {
+func printReply[Out any](cmd *cobra.Command, out Out, show func(*table, Out)) error {
+	if asJSON, _ := cmd.Flags().GetBool("json"); asJSON {
+		return json.NewEncoder(cmd.OutOrStdout()).Encode(out)
+	}
+	var t table
+	show(&t, out)
+	_, err := cmd.OutOrStdout().Write(t.bytes())
+	return err
+}
+
+func postAdmin(cmd *cobra.Command, path string, in any) (io.ReadCloser, error) {
 	body, err := json.Marshal(in)
 	if err != nil {
 		return nil, err
@@ -95,8 +101,7 @@ func postAdmin(cmd *cobra.Command, path string, in any) ([]byte, error) {
 	if err != nil {
 		return nil, explainAdminError(address, err)
 	}
-	defer func() { _ = resp.Body.Close() }()
-	return io.ReadAll(resp.Body)
+	return resp.Body, nil
 }
 
 // explainAdminError takes the gateway's own words out of Caddy's wrapping.

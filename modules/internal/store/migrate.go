@@ -27,15 +27,27 @@ func migrate(ctx context.Context, pool *sql.DB, dialect goose.Dialect) error {
 	if err != nil {
 		return err
 	}
-	stored, known, err := provider.GetVersions(ctx)
+	stored, err := provider.GetDBVersion(ctx)
 	if err != nil {
 		return err
 	}
-	if stored > known {
-		return fmt.Errorf("a newer release wrote it (format %d; this release reads up to %d); run that release, or restore a backup", stored, known)
+	if err := checkFormat(stored); err != nil {
+		return err
 	}
 	if _, err := provider.Up(ctx); err != nil {
 		return fmt.Errorf("migrating from format %d: %w", stored, err)
 	}
 	return nil
+}
+
+func checkFormat(stored int64) error {
+	files, err := migrationFiles.ReadDir("migrations")
+	if err != nil {
+		return err
+	}
+	known, err := goose.NumericComponent(files[len(files)-1].Name())
+	if err == nil && stored > known {
+		err = fmt.Errorf("a newer release wrote it (format %d; this release reads up to %d); run that release, or restore an older backup", stored, known)
+	}
+	return err
 }

@@ -28,17 +28,11 @@ func OpenSQLite(ctx context.Context, path string, fullSync bool) (*DB, error) {
 }
 
 func (db *DB) openSQLite(ctx context.Context, path string, fullSync bool) error {
-	path, err := createPrivate(path)
+	path, unlock, err := claim(path)
 	if err != nil {
 		return err
 	}
-	lock := flock.New(path + ".lock")
-	if locked, err := lock.TryLock(); err != nil {
-		return err
-	} else if !locked {
-		return errors.New("another process is using it; stop that one, or use `store postgres` for several nodes")
-	}
-	db.closers = append(db.closers, lock.Unlock)
+	db.closers = append(db.closers, unlock)
 
 	synchronous := "NORMAL"
 	if fullSync {
@@ -60,12 +54,25 @@ func (db *DB) openSQLite(ctx context.Context, path string, fullSync bool) error 
 	if err != nil {
 		return err
 	}
-	db.writer = &sqliteWriter{Conn: conn, turn: make(chan struct{}, 1), statements: map[string]*sql.Stmt{}}
+	db.writer = &sqliteWriter{Conn: conn, path: path, turn: make(chan struct{}, 1), statements: map[string]*sql.Stmt{}}
 	db.closers = append(db.closers, db.writer.close)
 	if _, err := conn.ExecContext(ctx, `PRAGMA journal_mode = WAL`); err != nil {
 		return err
 	}
 	return db.startMemos()
+}
+
+// claim makes this process the only user of the store at path, and returns its real path.
+func claim(path string) (_ string, unlock func() error, err error) {
+	if path, err = createPrivate(path); err != nil {
+		return "", nil, err
+	}
+	lock := flock.New(path + ".lock")
+	locked, err := lock.TryLock()
+	if err == nil && !locked {
+		err = errors.New("another process is using the store; stop that one, or use `store postgres` for several nodes")
+	}
+	return path, lock.Unlock, err
 }
 
 // createPrivate makes sure that the file exists, readable by its owner alone,
@@ -99,6 +106,7 @@ func sqliteAddress(path string, pragmas ...string) string {
 // sqliteWriter is the one connection that writes. It keeps its statements prepared.
 type sqliteWriter struct {
 	*sql.Conn
+	path       string
 	turn       chan struct{}
 	statements map[string]*sql.Stmt
 }
