@@ -9,10 +9,14 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/log"
+	"github.com/chromedp/cdproto/page"
+	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
 
 	"github.com/scirouter/scirouter/fixtures/testenv"
@@ -50,10 +54,13 @@ func Start(t testing.TB) *Browser {
 	return &Browser{ctx: ctx}
 }
 
-// Page is a tab with cookies of its own.
+// Page is a tab with cookies of its own. It answers yes when a page asks to confirm.
 type Page struct {
 	t   testing.TB
 	ctx context.Context
+
+	mu       sync.Mutex
+	problems []string
 }
 
 // NewPage opens a 1280 by 800 tab that asks for the given language, such as "en" or "zh-CN".
@@ -67,8 +74,39 @@ func (b *Browser) NewPage(t testing.TB, language string) *Page {
 		t.Fatalf("opening a tab: %v", err)
 	}
 	p := &Page{t: t, ctx: ctx}
+	if err := chromedp.Listen(ctx, p.observe); err != nil {
+		t.Fatal(err)
+	}
 	p.Resize(1280, 800)
 	return p
+}
+
+func (p *Page) observe(event any) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch event := event.(type) {
+	case *page.EventJavascriptDialogOpening:
+		if event.Type != "confirm" {
+			p.problems = append(p.problems, "dialog: "+event.Message)
+		}
+		// A listener must not wait for the browser.
+		go func() {
+			_, _ = chromedp.Call(p.ctx, page.HandleJavaScriptDialog, page.HandleJavaScriptDialogParams{Accept: true})
+		}()
+	case *runtime.EventExceptionThrown:
+		p.problems = append(p.problems, "exception: "+event.ExceptionDetails.Text)
+	case *log.EventEntryAdded:
+		if event.Entry.Source == "security" {
+			p.problems = append(p.problems, event.Entry.Text)
+		}
+	}
+}
+
+// Problems returns the tab's script errors, alerts and breaches of a security policy so far.
+func (p *Page) Problems() []string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.Clone(p.problems)
 }
 
 // Open goes to an address and returns the status of the page where it ends up.
