@@ -9,6 +9,7 @@ import (
 	_ "github.com/scirouter/scirouter/modules/apikey"
 	_ "github.com/scirouter/scirouter/modules/app"
 	_ "github.com/scirouter/scirouter/modules/brotli"
+	_ "github.com/scirouter/scirouter/modules/console"
 	_ "github.com/scirouter/scirouter/modules/idempotency"
 	_ "github.com/scirouter/scirouter/modules/keylimit"
 	_ "github.com/scirouter/scirouter/modules/mcp"

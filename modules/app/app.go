@@ -87,6 +87,9 @@ type App struct {
 	// Settings of the public databases, by name. One that is not listed is used with its defaults.
 	SourceConfigs map[string]SourceConfig `json:"sources,omitempty"`
 
+	// How people sign in to the console. Default: by password alone.
+	SignIn SignInConfig `json:"sign_in,omitzero"`
+
 	// Settings of tools, by name. A tool that is not listed runs with its defaults.
 	ToolsRaw caddy.ModuleMap `json:"tools,omitempty" caddy:"namespace=scirouter.tools"`
 
@@ -137,6 +140,7 @@ func (a *App) Provision(ctx caddy.Context) error {
 		a.provisionLimiter,
 		a.provisionSources,
 		a.provisionCache,
+		a.provisionSignIn,
 		a.provisionModels,
 		a.provisionBilling,
 

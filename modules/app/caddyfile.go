@@ -68,6 +68,7 @@ func (a *App) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 		"max_keys":       countOption(&a.MaxKeys),
 		"first_key":      textOption(&a.FirstKey),
 		"owner_password": textOption(&a.OwnerPassword),
+		"sign_in":        a.SignIn.parse,
 		"store":          a.Store.parse,
 		"limits":         a.Limits.parse,
 		"outbound_proxy": a.OutboundProxy.parse,

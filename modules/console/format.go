@@ -1,0 +1,57 @@
+package console
+
+import (
+	"fmt"
+	"html/template"
+	"strconv"
+	"strings"
+
+	"github.com/scirouter/scirouter/modules/internal/lang"
+	"github.com/scirouter/scirouter/modules/internal/money"
+)
+
+func templateFuncs(locale lang.Locale, currency string) template.FuncMap {
+	return template.FuncMap{
+		"t":        func(en, zh string) string { return lang.Text{EN: en, ZH: zh}.In(locale) },
+		"tf":       func(en, zh string, args ...any) string { return lang.Text{EN: en, ZH: zh}.Format(args...).In(locale) },
+		"text":     func(text lang.Text) string { return text.In(locale) },
+		"money":    func(amount money.Quota) string { return formatMoney(amount, currency) },
+		"currency": func() string { return currency },
+		"count":    formatCount,
+		"millis":   formatMillis,
+		"join":     strings.Join,
+		"sum":      func(a, b int64) int64 { return a + b },
+		"asset":    assetURL,
+	}
+}
+
+var currencySigns = map[string]string{"USD": "$", "EUR": "€", "GBP": "£", "CNY": "¥", "JPY": "¥"}
+
+// formatMoney shows an amount exactly, with at least two decimals.
+func formatMoney(amount money.Quota, currency string) string {
+	minus := ""
+	if amount < 0 {
+		minus, amount = "−", -amount
+	}
+	fraction := fmt.Sprintf("%06d", int64(amount)%1e6)
+	number := formatCount(int64(amount)/1e6) + "." + fraction[:2] + strings.TrimRight(fraction[2:], "0")
+	if sign, ok := currencySigns[currency]; ok {
+		return minus + sign + number
+	}
+	return minus + number + "\u00a0" + currency
+}
+
+// formatCount groups the digits of a count in threes.
+func formatCount(n int64) string {
+	if n < 1000 {
+		return strconv.FormatInt(n, 10)
+	}
+	return fmt.Sprintf("%s,%03d", formatCount(n/1000), n%1000)
+}
+
+func formatMillis(ms int64) string {
+	if ms < 1000 {
+		return fmt.Sprintf("%d ms", ms)
+	}
+	return fmt.Sprintf("%.1f s", float64(ms)/1000)
+}

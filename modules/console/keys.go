@@ -1,0 +1,147 @@
+package console
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/scirouter/scirouter/modules/internal/accounts"
+	"github.com/scirouter/scirouter/modules/internal/lang"
+	"github.com/scirouter/scirouter/modules/internal/money"
+	"github.com/scirouter/scirouter/modules/internal/oauth"
+)
+
+const keysPath = "/console/keys"
+
+// keyLifetimes are the choices of the form, in days.
+var keyLifetimes = []string{"7", "30", "90", "365"}
+
+type keyRow struct {
+	accounts.Key
+	Team    *accounts.Team
+	Spent   money.Quota
+	Percent int
+}
+
+type appRow struct {
+	oauth.Grant
+	KeyName, Path string
+}
+
+func (c *Console) keysPage(v *visit) error { return c.renderKeys(v, "") }
+
+// renderKeys shows the secret of a key that was just made, if there is one.
+func (c *Console) renderKeys(v *visit, secret string) error {
+	keys, err := c.keyRows(v.r.Context(), v.user.ID)
+	if err != nil {
+		return err
+	}
+	var apps []appRow
+	return v.render(http.StatusOK, "keys", struct {
+		Secret string
+		Keys   []keyRow
+		Apps   []appRow
+	}{secret, keys, apps})
+}
+
+// keyRows lists the keys that are not revoked. An expired one stays, to explain why it is refused.
+func (c *Console) keyRows(ctx context.Context, userID string) ([]keyRow, error) {
+	keys, err := c.app.Accounts().Keys(ctx, userID)
+	if err != nil {
+		return nil, err
+	}
+	teams, err := c.app.Accounts().Teams(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var rows []keyRow
+	for _, key := range keys {
+		if !key.RevokedAt.IsZero() {
+			continue
+		}
+		row := keyRow{Key: key, Percent: 100}
+		if i := slices.IndexFunc(teams, func(team accounts.Team) bool { return team.ID == key.TeamID }); i >= 0 {
+			row.Team = &teams[i]
+		}
+		if row.Spent, err = c.app.Ledger().KeySpend(ctx, key.ID); err != nil {
+			return nil, err
+		}
+		if key.Cap != nil && row.Spent < *key.Cap {
+			row.Percent = int(100 * row.Spent / *key.Cap)
+		}
+		rows = append(rows, row)
+	}
+	return rows, nil
+}
+
+func (c *Console) keyNames(ctx context.Context, userID string) (map[string]string, error) {
+	keys, err := c.app.Accounts().Keys(ctx, userID)
+	names := make(map[string]string, len(keys))
+	for _, key := range keys {
+		names[key.ID] = cmp.Or(key.Name, key.Hint)
+	}
+	return names, err
+}
+
+func (c *Console) newKeyPage(v *visit) error {
+	teams, err := c.app.Accounts().TeamsOf(v.r.Context(), v.user.ID)
+	if err != nil {
+		return err
+	}
+	return v.render(http.StatusOK, "key", struct {
+		Teams             []accounts.Team
+		Lifetimes, Models []string
+	}{teams, keyLifetimes, c.modelNames()})
+}
+
+// modelNames lists the models that have a name of their own, not a pattern.
+func (c *Console) modelNames() []string {
+	var names []string
+	for _, model := range c.app.Models().Models() {
+		if _, isPattern := model.Prefix(); !isPattern {
+			names = append(names, model.Name)
+		}
+	}
+	return names
+}
+
+func (c *Console) createKey(v *visit) error {
+	spec, err := readKeyForm(v)
+	if err != nil {
+		return v.retry(err, c.newKeyPage)
+	}
+	_, secret, err := c.app.Accounts().CreateKey(v.r.Context(), spec)
+	if err != nil {
+		return v.retry(err, c.newKeyPage)
+	}
+	return c.renderKeys(v, secret)
+}
+
+func readKeyForm(v *visit) (accounts.NewKey, error) {
+	spec := accounts.NewKey{UserID: v.user.ID, TeamID: v.field("team"), Name: v.field("name"), Models: accounts.SplitModels(v.field("models"))}
+	if text := v.field("cap"); text != "" {
+		amount, err := money.Parse(text)
+		if err != nil {
+			return spec, err
+		}
+		spec.Cap = &amount
+	}
+	if text := v.field("days"); text != "" {
+		if !slices.Contains(keyLifetimes, text) {
+			return spec, lang.Errorf("Choose one of the lifetimes on offer.", "请从列出的有效期中选择。")
+		}
+		days, _ := strconv.Atoi(text)
+		spec.ExpiresAt = time.Now().AddDate(0, 0, days)
+	}
+	return spec, nil
+}
+
+func (c *Console) revokeKey(v *visit) error {
+	if err := c.app.Accounts().RevokeKey(v.r.Context(), v.user.ID, v.r.PathValue("id")); err != nil {
+		return err
+	}
+	return v.done(keysPath, "key-revoked")
+}

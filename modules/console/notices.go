@@ -1,0 +1,18 @@
+package console
+
+import "github.com/scirouter/scirouter/modules/internal/lang"
+
+// notices are what a page says after a form has succeeded. The address names
+// one of them, so a link cannot make the console say anything else.
+var notices = map[string]lang.Text{
+	"signed-out":        {EN: "You are signed out.", ZH: "已退出登录。"},
+	"others-signed-out": {EN: "Your other browsers are signed out.", ZH: "其他浏览器已退出登录。"},
+	"password-changed":  {EN: "Your password is changed.", ZH: "密码已修改。"},
+	"linked":            {EN: "You can now sign in with single sign-on.", ZH: "现在可以通过单点登录进入了。"},
+	"unlinked":          {EN: "Single sign-on is unlinked.", ZH: "已取消关联。"},
+	"saved":             {EN: "Saved.", ZH: "已保存。"},
+	"key-revoked":       {EN: "The key is revoked, and so is every app that used it.", ZH: "Key 已吊销，使用它的应用也随之失效。"},
+	"app-revoked":       {EN: "The app is disconnected.", ZH: "已撤销该应用的授权。"},
+	"credited":          {EN: "The credit is added.", ZH: "已入账。"},
+	"already-credited":  {EN: "That credit was already added, so nothing changed.", ZH: "这笔充值之前已经入账，没有重复计入。"},
+}

@@ -1,0 +1,73 @@
+package console
+
+const (
+	homePath   = "/console/usage"
+	signInPath = "/console/sign-in"
+)
+
+// access says who may ask for a page.
+type access int
+
+const (
+	anyone access = iota
+	signedIn
+	ownerOnly
+)
+
+// route is a pattern of http.ServeMux with the page that answers it. Before a
+// page runs, its access is checked, and a post is known to come from our own form.
+type route struct {
+	pattern string
+	access  access
+	page    func(*visit) error
+}
+
+func (c *Console) routes() []route {
+	return []route{
+		{"GET /console", anyone, goHome},
+		{"GET /console/{$}", anyone, goHome},
+		{"GET /", anyone, func(*visit) error { return errNotFound }},
+
+		{"GET /console/sign-in", anyone, c.signInPage},
+		{"POST /console/sign-in", anyone, c.signIn},
+		{"POST /console/sign-out", anyone, c.signOut},
+		{"POST /console/sso", anyone, c.beginSSO},
+		{"GET /console/sso/callback", anyone, c.finishSSO},
+
+		{"GET /console/account", signedIn, c.accountPage},
+		{"POST /console/account/password", signedIn, c.confirmed(c.changePassword)},
+		{"POST /console/account/link", signedIn, c.confirmed(c.linkIdentity)},
+		{"POST /console/account/unlink", signedIn, c.confirmed(c.unlinkIdentity)},
+		{"POST /console/account/sign-out-others", signedIn, c.signOutOthers},
+
+		{"GET /console/keys", signedIn, c.keysPage},
+		{"GET /console/keys/new", signedIn, c.newKeyPage},
+		{"POST /console/keys", signedIn, c.createKey},
+		{"POST /console/keys/{id}/revoke", signedIn, c.revokeKey},
+
+		{"GET /console/usage", signedIn, c.usagePage},
+		{"GET /console/connect", signedIn, c.connectPage},
+		{"GET /console/tools", signedIn, c.toolPage},
+		{"GET /console/tools/{name}", signedIn, c.toolPage},
+		{"POST /console/tools/{name}", signedIn, c.tryTool},
+
+		{"GET /console/users", ownerOnly, c.usersPage},
+		{"POST /console/users", ownerOnly, c.createUser},
+		{"GET /console/users/{id}", ownerOnly, c.userPage},
+		{"POST /console/users/{id}/credit", ownerOnly, c.creditUser},
+		{"POST /console/users/{id}/password", ownerOnly, c.resetPassword},
+		{"POST /console/users/{id}/disable", ownerOnly, c.setDisabled(true)},
+		{"POST /console/users/{id}/enable", ownerOnly, c.setDisabled(false)},
+
+		{"GET /console/teams", ownerOnly, c.teamsPage},
+		{"POST /console/teams", ownerOnly, c.teamForm(c.createTeam)},
+		{"POST /console/teams/{id}", ownerOnly, c.teamForm(c.setTier)},
+		{"POST /console/teams/{id}/members", ownerOnly, c.teamForm(c.addMember)},
+		{"POST /console/teams/{id}/members/{user}/remove", ownerOnly, c.teamForm(c.removeMember)},
+
+		{"GET /console/health", ownerOnly, c.healthPage},
+		{"POST /console/health", ownerOnly, c.probeSources},
+	}
+}
+
+func goHome(v *visit) error { return v.redirect(homePath) }

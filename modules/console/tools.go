@@ -1,0 +1,178 @@
+package console
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/text/width"
+
+	"github.com/scirouter/scirouter/modules/app"
+	"github.com/scirouter/scirouter/modules/internal/accounts"
+	"github.com/scirouter/scirouter/modules/internal/lang"
+	"github.com/scirouter/scirouter/modules/internal/limit"
+	"github.com/scirouter/scirouter/modules/internal/rawjson"
+	"github.com/scirouter/scirouter/modules/internal/requestlog"
+	"github.com/scirouter/scirouter/modules/internal/token"
+	"github.com/scirouter/scirouter/modules/tools"
+)
+
+const toolsPath = "/console/tools"
+
+var errNoTools = refuse(http.StatusNotFound, lang.Text{EN: "This gateway serves no tools.", ZH: "本网关没有提供工具。"})
+
+type toolField struct {
+	Name, Description, Value string
+	Required, Wide           bool
+	Choices                  []string
+}
+
+type toolResult struct {
+	Text, JSON string
+	IsError    bool
+	Millis     int64
+}
+
+func (c *Console) toolPage(v *visit) error {
+	served := c.site().tools
+	if len(served) == 0 {
+		return errNoTools
+	}
+	if v.r.PathValue("name") == "" {
+		return v.redirect(toolsPath + "/" + served[0].Name)
+	}
+	return c.renderTool(v, nil)
+}
+
+func (c *Console) renderTool(v *visit, result *toolResult) error {
+	tool := c.site().tool(v.r.PathValue("name"))
+	if tool == nil {
+		return errNotFound
+	}
+	keys, err := c.app.Accounts().Keys(v.r.Context(), v.user.ID)
+	if err != nil {
+		return err
+	}
+	data := struct {
+		Name, Title, Description string
+		Open                     bool
+		Tools                    []link
+		Fields                   []toolField
+		Keys                     []accounts.Key
+		Result                   *toolResult
+	}{
+		Name: tool.Name, Title: cmp.Or(tool.Title.In(v.locale), tool.Name), Description: tool.Description.In(v.locale), Open: tool.OpenParams,
+		Keys: slices.DeleteFunc(keys, func(key accounts.Key) bool { return !key.Live() }), Result: result,
+	}
+	for _, other := range c.site().tools {
+		data.Tools = append(data.Tools, link{other.Name, toolsPath + "/" + other.Name, other.Name == tool.Name})
+	}
+	for _, param := range tool.Params {
+		field := toolField{
+			Name: param.Name, Description: param.Description.In(v.locale), Value: v.r.PostForm.Get("arg." + param.Name),
+			Required: param.Required, Choices: param.Enum, Wide: param.Required && param.Enum == nil,
+		}
+		if param.Type == tools.Boolean {
+			field.Choices = []string{"true", "false"}
+		}
+		data.Fields = append(data.Fields, field)
+	}
+	return v.render(http.StatusOK, "tools", data)
+}
+
+func (c *Console) tryTool(v *visit) error {
+	tool := c.site().tool(v.r.PathValue("name"))
+	if tool == nil {
+		return errNotFound
+	}
+	result, err := c.callTool(v, tool)
+	if err != nil {
+		return v.retry(err, c.toolPage)
+	}
+	return c.renderTool(v, result)
+}
+
+// callTool goes through the gate as the chosen key would from any other exit.
+func (c *Console) callTool(v *visit, tool *servedTool) (*toolResult, error) {
+	args, err := readArguments(v, &tool.Spec)
+	if err != nil {
+		return nil, err
+	}
+	caller, err := c.app.Accounts().CallerOf(v.r.Context(), v.field("key"))
+	if err != nil {
+		return nil, err
+	}
+	if caller.User.ID != v.user.ID {
+		return nil, accounts.ErrUnknownKey
+	}
+	allowance := accounts.NewAllowance(caller.Key.ID, cmp.Or(caller.Key.ToolRate, tool.rate, accounts.DefaultToolRate), toolsPath)
+	ctx := accounts.WithAllowance(accounts.WithCaller(requestlog.WithID(v.r.Context(), token.ID("req_")), caller), allowance)
+
+	began := time.Now()
+	result, err := c.app.CallTool(ctx, tool.Tool, args, app.Origin{})
+	if wrong, ok := errors.AsType[*tools.ArgumentError](err); ok {
+		return nil, refuse(http.StatusBadRequest, lang.Text{EN: wrong.Message(lang.EN), ZH: wrong.Message(lang.ZH)})
+	} else if limited, ok := errors.AsType[*tools.RateLimitError](err); ok {
+		return nil, refuse(http.StatusTooManyRequests, lang.Text{
+			EN: "Too many calls, so this one did not run. Try again in %d s.", ZH: "调用太频繁，这次没有执行。请 %d 秒后再试。",
+		}.Format(limit.Seconds(limited.RetryAfter)))
+	} else if err != nil {
+		return nil, err
+	}
+	shown := &toolResult{Text: result.Text, IsError: result.IsError, Millis: time.Since(began).Milliseconds()}
+	if result.Structured != nil {
+		var structured strings.Builder
+		encoder := json.NewEncoder(&structured)
+		encoder.SetEscapeHTML(false) // the template escapes it
+		encoder.SetIndent("", "  ")
+		if err := encoder.Encode(result.Structured); err != nil {
+			return nil, err
+		}
+		shown.JSON = structured.String()
+	}
+	return shown, nil
+}
+
+// readArguments turns the form into JSON. A value of the wrong type stays a
+// string, so that the gate refuses it in its own words.
+func readArguments(v *visit, spec *tools.Spec) (json.RawMessage, error) {
+	var args rawjson.Object
+	if more := v.field("more"); more != "" {
+		var err error
+		args, err = rawjson.Fields([]byte(more))
+		if broken, ok := errors.AsType[*rawjson.Error](err); ok {
+			return nil, lang.Errorf("The further arguments cannot be read: %s", "其他参数无法读取：%s", broken.Message)
+		}
+	}
+	for _, param := range spec.Params {
+		if text := v.field("arg." + param.Name); text != "" {
+			args = args.Set(param.Name, argumentJSON(param.Type, text))
+		}
+	}
+	return args.Append(nil), nil
+}
+
+func argumentJSON(kind tools.Type, text string) []byte {
+	narrow := []byte(width.Fold.String(text))
+	switch {
+	case kind != tools.String && json.Valid(narrow):
+		return narrow
+	case kind == tools.StringList:
+		list, _ := json.Marshal(strings.FieldsFunc(string(narrow), func(r rune) bool { return r == ',' || r == ' ' })) // strings always encode
+		return list
+	}
+	return []byte(jsonQuote(text))
+}
+
+func indentJSON(data []byte) string {
+	var indented bytes.Buffer
+	if json.Indent(&indented, data, "", "  ") != nil {
+		return string(data)
+	}
+	return indented.String()
+}

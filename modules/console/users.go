@@ -1,0 +1,148 @@
+package console
+
+import (
+	"cmp"
+	"errors"
+	"net/http"
+	"strings"
+
+	"github.com/scirouter/scirouter/modules/internal/accounts"
+	"github.com/scirouter/scirouter/modules/internal/lang"
+	"github.com/scirouter/scirouter/modules/internal/ledger"
+	"github.com/scirouter/scirouter/modules/internal/money"
+	"github.com/scirouter/scirouter/modules/internal/token"
+)
+
+const usersPath = "/console/users"
+
+var errOwnAccount = lang.Errorf("You cannot do this to your own account.", "不能对自己的账号这样操作。")
+
+type userRow struct {
+	accounts.User
+	Balance money.Quota
+}
+
+func (c *Console) usersPage(v *visit) error {
+	users, err := c.app.Accounts().Users(v.r.Context())
+	if err != nil {
+		return err
+	}
+	funds, err := c.app.Ledger().Balances(v.r.Context())
+	if err != nil {
+		return err
+	}
+	query := v.r.URL.Query().Get("q")
+	wanted := accounts.FoldName(query)
+	var rows []userRow
+	for _, user := range users {
+		if strings.Contains(accounts.FoldName(user.Name), wanted) {
+			rows = append(rows, userRow{user, funds[user.ID].Balance})
+		}
+	}
+	rows, links := paginate(v.r.URL, rows)
+	return v.render(http.StatusOK, "users", struct {
+		Users []userRow
+		Total int
+		Query string
+		Pager pager
+	}{rows, len(users), query, links})
+}
+
+func (c *Console) userPage(v *visit) error { return c.renderUser(v, v.r.PathValue("id"), "") }
+
+// renderUser shows a password that was just made for the user, if there is one.
+func (c *Console) renderUser(v *visit, userID, password string) error {
+	user, err := c.app.Accounts().User(v.r.Context(), userID)
+	if err != nil {
+		return err
+	}
+	funds, err := c.app.Ledger().Balance(v.r.Context(), user.ID)
+	if err != nil {
+		return err
+	}
+	identity, err := c.identityOf(v.r.Context(), user.ID)
+	if err != nil {
+		return err
+	}
+	return v.render(http.StatusOK, "user", struct {
+		userRow
+		Identity, Password string
+		// Once stands in for a reference, so that a form sent twice credits once.
+		Once string
+	}{userRow{user, funds.Balance}, identity, password, token.ID("console_")})
+}
+
+// newPassword has 100 random bits, in groups that are easy to read out.
+func newPassword() string {
+	secret := token.New("")
+	return strings.Join([]string{secret[:5], secret[5:10], secret[10:15], secret[15:20]}, "-")
+}
+
+func (c *Console) createUser(v *visit) error {
+	password := newPassword()
+	user, err := c.app.Accounts().CreateUser(v.r.Context(), accounts.NewUser{Name: v.field("name"), Password: password})
+	if err != nil {
+		return v.retry(err, c.usersPage)
+	}
+	return c.renderUser(v, user.ID, password)
+}
+
+func (c *Console) resetPassword(v *visit) error {
+	userID, password := v.r.PathValue("id"), newPassword()
+	if userID == v.user.ID {
+		return errOwnAccount
+	}
+	if err := c.app.Accounts().SetPassword(v.r.Context(), userID, password); err != nil {
+		return err
+	}
+	return c.renderUser(v, userID, password)
+}
+
+func (c *Console) setDisabled(disabled bool) func(*visit) error {
+	return func(v *visit) error {
+		userID := v.r.PathValue("id")
+		if userID == v.user.ID {
+			return errOwnAccount
+		}
+		if err := c.app.Accounts().SetDisabled(v.r.Context(), userID, disabled); err != nil {
+			return err
+		}
+		// Browsers from before do not come back to life with the user.
+		if err := c.sessions().EndOthers(v.r.Context(), userID, ""); err != nil {
+			return err
+		}
+		return v.done(usersPath+"/"+userID, "saved")
+	}
+}
+
+func (c *Console) creditUser(v *visit) error {
+	user, err := c.app.Accounts().User(v.r.Context(), v.r.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	amount, err := money.Parse(v.field("amount"))
+	if err != nil {
+		return v.retry(err, c.userPage)
+	}
+	applied, err := c.app.Ledger().Credit(v.r.Context(), user.ID, amount, cmp.Or(v.field("ref"), v.field("once")))
+	if err != nil {
+		return v.retry(explainCredit(err), c.userPage)
+	}
+	if !applied {
+		return v.done(usersPath+"/"+user.ID, "already-credited")
+	}
+	return v.done(usersPath+"/"+user.ID, "credited")
+}
+
+func explainCredit(err error) error {
+	switch {
+	case errors.Is(err, ledger.ErrRefUsed):
+		return lang.Errorf("That reference, or this form, was already used for another credit. Nothing was added.",
+			"这个凭据号（或这张表单）已用于另一笔充值，本次没有入账。")
+	case errors.Is(err, ledger.ErrAmount):
+		return lang.Errorf("The amount is zero or too large.", "金额不能为零，也不能过大。")
+	case errors.Is(err, ledger.ErrRef):
+		return lang.Errorf("A reference is one line of at most %d bytes.", "凭据号只能是一行，最长 %d 字节。", ledger.MaxRefLength)
+	}
+	return err
+}
