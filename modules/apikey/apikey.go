@@ -133,7 +133,7 @@ func (h *Handler) refuse(w http.ResponseWriter, r *http.Request, cause error) {
 	default:
 		w.Header().Set("WWW-Authenticate", challenge.Header("invalid_token", "The credential is unknown, expired or revoked"))
 	}
-	refusal.Write(w, h.app.Locale)
+	h.app.Refuse(h, w, r, refusal)
 }
 
 func placeholders(caller *accounts.Caller) caddy.ReplacerFunc {

@@ -14,6 +14,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/scirouter/scirouter/modules/internal/accounts"
+	"github.com/scirouter/scirouter/modules/internal/broker"
 	"github.com/scirouter/scirouter/modules/internal/cache"
 	"github.com/scirouter/scirouter/modules/internal/lang"
 	"github.com/scirouter/scirouter/modules/internal/ledger"
@@ -89,6 +90,11 @@ type App struct {
 
 	// How people sign in to the console. Default: by password alone.
 	SignIn SignInConfig `json:"sign_in,omitzero"`
+	// The APIs of the paid catalogue, by name.
+	APIs map[string]APIConfig `json:"apis,omitempty"`
+
+	// What all of the catalogue's APIs share.
+	CatalogSettings CatalogConfig `json:"catalog,omitzero"`
 
 	// Settings of tools, by name. A tool that is not listed runs with its defaults.
 	ToolsRaw caddy.ModuleMap `json:"tools,omitempty" caddy:"namespace=scirouter.tools"`
@@ -103,6 +109,7 @@ type App struct {
 	tools   map[string]*Tool
 	site    func() *site
 	lease   lease
+	broker  *broker.Broker
 
 	started  chan struct{} // closed once the fields below are set
 	state    *state
@@ -143,6 +150,7 @@ func (a *App) Provision(ctx caddy.Context) error {
 		a.provisionSignIn,
 		a.provisionModels,
 		a.provisionBilling,
+		a.provisionCatalog,
 
 		// Last, since tools are handed the rest.
 		a.provisionTools,

@@ -78,6 +78,8 @@ func (a *App) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 		"max_v1_body":    sizeOption(&a.MaxV1Body),
 		"provider":       a.parseProvider,
 		"model":          a.parseModel,
+		"api":            a.parseAPI,
+		"catalog":        a.CatalogSettings.parse,
 		"tool":           a.parseTool,
 	}
 	d.Next()

@@ -53,19 +53,20 @@ func (a *App) CallTool(ctx context.Context, tool *Tool, args json.RawMessage, or
 		return nil, tools.ErrNeedsKey
 	}
 
-	began := time.Now()
-	result, err := a.admitAndRun(ctx, tool, call, caller, allowance)
-	result, summary, err := a.conclude(tool, result, err)
-	status := requestlog.StatusFailed
-	if err == nil && !result.IsError {
-		status = requestlog.StatusDone
-	}
-	metrics.ToolCall(tool.Name, toolOutcome(status, err), time.Since(began))
-	a.Log().Add(requestlog.Row{
-		RequestID: requestlog.ID(ctx), At: began, UserID: call.UserID, KeyID: call.KeyID,
+	row := &requestlog.Draft{Row: requestlog.Row{
+		RequestID: requestlog.ID(ctx), At: time.Now(), UserID: call.UserID, KeyID: call.KeyID,
 		Kind: requestlog.KindTool, Endpoint: allowance.Endpoint, Name: tool.Name, Tag: origin.Tag, Round: origin.Round,
-		Status: status, Summary: summary, Duration: time.Since(began),
-	})
+	}}
+	result, err := a.admitAndRun(requestlog.WithDraft(ctx, row), tool, call, caller, allowance)
+	result, row.Summary, err = a.conclude(tool, result, err)
+	row.Status, row.Duration = requestlog.StatusFailed, time.Since(row.At)
+	if err == nil && !result.IsError {
+		row.Status = requestlog.StatusDone
+	}
+	metrics.ToolCall(tool.Name, toolOutcome(row.Status, err), row.Duration)
+	if !row.Taken {
+		a.Log().Add(row.Row)
+	}
 	return result, err
 }
 

@@ -11,6 +11,8 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp/rewrite"
+
+	"github.com/scirouter/scirouter/modules/internal/apierror"
 )
 
 // Mount is a handler at its place in the http app's routes. Caddy does not tell a handler its path.
@@ -45,15 +47,33 @@ func (a *App) Mounts() []Mount { return a.site().mounts }
 // Screen runs the Screeners that stand behind guard, and reports whether one has answered.
 func (a *App) Screen(guard caddyhttp.MiddlewareHandler, w http.ResponseWriter, r *http.Request) bool {
 	for _, mount := range a.Mounts() {
-		screener, ok := mount.Handler.(Screener)
-		if !ok || !slices.Contains(mount.Before, guard) {
-			continue
-		}
-		if (mount.Path == "" || (caddyhttp.MatchPath{mount.Path}).Match(originalRequest(r))) && screener.Screen(w, r) {
+		if screener, ok := mount.Handler.(Screener); ok && mount.awaits(guard, r) && screener.Screen(w, r) {
 			return true
 		}
 	}
 	return false
+}
+
+// Reworder is a handler whose callers expect errors in a format of its own.
+type Reworder interface {
+	// Reword writes the 401, 403 or 429 of a guard that stands before the handler.
+	Reword(w http.ResponseWriter, r *http.Request, refusal *apierror.Error)
+}
+
+// Refuse writes a guard's refusal, in the format of the handler behind it.
+func (a *App) Refuse(guard caddyhttp.MiddlewareHandler, w http.ResponseWriter, r *http.Request, refusal *apierror.Error) {
+	for _, mount := range a.Mounts() {
+		if reworder, ok := mount.Handler.(Reworder); ok && mount.awaits(guard, r) {
+			reworder.Reword(w, r, refusal)
+			return
+		}
+	}
+	refusal.Write(w, a.Locale)
+}
+
+// awaits reports whether a request that is at guard is on its way to the mount.
+func (m Mount) awaits(guard caddyhttp.MiddlewareHandler, r *http.Request) bool {
+	return slices.Contains(m.Before, guard) && (m.Path == "" || (caddyhttp.MatchPath{m.Path}).Match(originalRequest(r)))
 }
 
 func originalRequest(r *http.Request) *http.Request {

@@ -38,6 +38,7 @@ func (a *App) provisionTools() error {
 		Network:  a.network,
 		Limiter:  a.limiter,
 		Cache:    a.cache,
+		Broker:   a.broker,
 		Sources:  a.sources,
 		OwnHosts: func() []string { return a.site().hosts },
 	}

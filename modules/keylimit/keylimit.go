@@ -58,7 +58,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyht
 	}
 	if wait := h.app.Limiter().Take(r.Context(), limit.Bucket{Key: "requests:" + key.ID, Rate: cmp.Or(key.Rate, h.Rate)}); wait > 0 {
 		if !h.app.Screen(h, w, r) {
-			apierror.RateLimited(wait).Write(w, h.app.Locale)
+			h.app.Refuse(h, w, r, apierror.RateLimited(wait))
 		}
 		return nil
 	}

@@ -55,7 +55,7 @@ type statusData struct {
 }
 
 func (r *request) serviceStatus() Reply {
-	failing, err := recent(r, "failing", r.State.Receipts().failing)
+	failing, err := recent(r, "failing", r.receipts().failing)
 	if err != nil {
 		return r.failWith(err)
 	}
@@ -138,7 +138,7 @@ func (r *request) receipt(requestID string) Reply {
 	if requestID == "" {
 		return r.fail(catalog.Invalid("request_id", lang.Text{EN: "is required for a receipt", ZH: "在查看收据时是必填项"}))
 	}
-	found, err := r.State.Receipts().find(r.ctx, r.caller.User.ID, requestID)
+	found, err := r.receipts().find(r.ctx, r.caller.User.ID, requestID)
 	if err != nil {
 		return r.failWith(err)
 	}
@@ -171,7 +171,7 @@ func (r *request) usage(args AccountArgs) Reply {
 		return r.fail(catalog.Invalid("since", lang.Text{EN: "must be before until", ZH: "必须早于 until"}))
 	}
 	data := usageData{Since: timestamp(since), Until: timestamp(until), GroupBy: cmp.Or(args.GroupBy, "day"), Currency: r.Currency}
-	rows, err := r.State.Receipts().usage(r.ctx, r.caller.User.ID, since, until, data.GroupBy)
+	rows, err := r.receipts().usage(r.ctx, r.caller.User.ID, since, until, data.GroupBy)
 	if err != nil {
 		return r.failWith(err)
 	}

@@ -34,7 +34,6 @@ type State interface {
 	Cache() *cache.Cache
 	Ledger() *ledger.Ledger
 	Replays() *replay.Store
-	Receipts() *Receipts
 }
 
 // Broker is safe for concurrent use.
@@ -43,8 +42,8 @@ type Broker struct {
 	State    State
 	Logger   *zap.Logger
 	Currency string
-	// DocsURL gives the page of error codes, and TopUpURL is where a caller who has run out is sent.
-	DocsURL  func(lang.Locale) string
+	// DocsURL is the page of error codes, and TopUpURL is where a caller who has run out is sent.
+	DocsURL  string
 	TopUpURL string
 	// CutBytes is how much of a result one reply holds, unless the whole is asked for.
 	CutBytes int

@@ -151,7 +151,7 @@ func (b *Broker) Describe(ctx context.Context, locale lang.Locale, args Describe
 			d.MaxPageSize = e.Paging.MaxSize
 		}
 		var err error
-		d.Observed, err = recent(r, "observed "+e.ID, func(ctx context.Context) (*observed, error) { return b.State.Receipts().observe(ctx, e.ID) })
+		d.Observed, err = recent(r, "observed "+e.ID, func(ctx context.Context) (*observed, error) { return b.receipts().observe(ctx, e.ID) })
 		if err != nil {
 			return r.failWith(err)
 		}

@@ -199,7 +199,7 @@ func (c *call) run() (Reply, error) {
 func (c *call) checkFailures() error {
 	const day = 24 * time.Hour
 	midnight := time.Now().Truncate(day)
-	failed, err := c.State.Receipts().failuresSince(c.ctx, c.caller.User.ID, midnight)
+	failed, err := c.receipts().failuresSince(c.ctx, c.caller.User.ID, midnight)
 	if err == nil && failed >= c.FailedCallsPerDay {
 		err = &catalog.Error{Code: catalog.UnchargedCostLimit, RetryAfter: time.Until(midnight.Add(day))}
 	}

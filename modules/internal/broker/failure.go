@@ -44,7 +44,7 @@ func (r *request) fail(failure *catalog.Error) Reply {
 		status:  status{code.Name, r.id},
 		Message: message.EN, MessageZH: message.ZH,
 		Retry: code.Retry, Reason: failure.Reason, failure: failure,
-		DocsURL: r.DocsURL(r.locale) + "#" + code.Name,
+		DocsURL: r.DocsURL + "#" + code.Name,
 	}
 	charged := "null"
 	if code != catalog.SettlementUnknown {

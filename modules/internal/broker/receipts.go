@@ -4,11 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
-	"sync/atomic"
 	"time"
-
-	"go.uber.org/zap"
 
 	"github.com/scirouter/scirouter/modules/internal/catalog"
 	"github.com/scirouter/scirouter/modules/internal/money"
@@ -21,7 +17,6 @@ const (
 	// upstreamFaults are the codes that count against an endpoint.
 	upstreamFaults = `('upstream_failed', 'upstream_busy', 'timeout')`
 
-	sweepInterval = 10 * time.Minute
 	// sweepBatch keeps each transaction short, since charges queue behind it.
 	sweepBatch = 1000
 	// observedCalls is how many recent calls an endpoint's figures rest on.
@@ -45,54 +40,23 @@ func (r receipt) insert(tx *store.Tx) error {
 	return err
 }
 
-// Receipts reads and sweeps the record of calls. Any number of them may share a store.
-type Receipts struct {
-	db      *store.DB
-	kept    atomic.Int64 // a time.Duration
-	stop    context.CancelFunc
-	sweeper sync.WaitGroup
-}
-
-// OpenReceipts starts sweeping away the receipts that are older than kept. Close it before db.
-func OpenReceipts(db *store.DB, kept time.Duration, logger *zap.Logger) *Receipts {
-	ctx, stop := context.WithCancel(context.Background())
-	r := &Receipts{db: db, stop: stop}
-	r.Keep(kept)
-	r.sweeper.Go(func() {
-		for ctx.Err() == nil {
-			if err := r.sweep(ctx, time.Now()); err != nil && ctx.Err() == nil {
-				logger.Warn("sweeping old catalogue receipts", zap.Error(err))
-			}
-			select {
-			case <-ctx.Done():
-			case <-time.After(sweepInterval):
-			}
-		}
-	})
-	return r
-}
-
-// Keep sets how long receipts are kept from now on.
-func (r *Receipts) Keep(kept time.Duration) { r.kept.Store(int64(kept)) }
-
-// Close stops the sweeps.
-func (r *Receipts) Close() error {
-	r.stop()
-	r.sweeper.Wait()
-	return nil
-}
-
-func (r *Receipts) sweep(ctx context.Context, now time.Time) error {
+// SweepReceipts deletes the receipts of calls before a time.
+func SweepReceipts(ctx context.Context, db *store.DB, before time.Time) error {
 	for {
-		deleted, err := r.db.Exec(ctx, `DELETE FROM catalog_calls WHERE request_id IN (SELECT request_id FROM catalog_calls WHERE at < $1 LIMIT $2)`,
-			now.Add(-time.Duration(r.kept.Load())).UnixMilli(), sweepBatch)
+		deleted, err := db.Exec(ctx, `DELETE FROM catalog_calls WHERE request_id IN (SELECT request_id FROM catalog_calls WHERE at < $1 LIMIT $2)`,
+			before.UnixMilli(), sweepBatch)
 		if err != nil || deleted < sweepBatch {
 			return err
 		}
 	}
 }
 
-func (r *Receipts) find(ctx context.Context, userID, requestID string) (receipt, error) {
+// receipts reads the record of calls.
+type receipts struct{ db *store.DB }
+
+func (b *Broker) receipts() receipts { return receipts{b.State.DB()} }
+
+func (r receipts) find(ctx context.Context, userID, requestID string) (receipt, error) {
 	found := receipt{requestID: requestID, userID: userID}
 	var at, milliseconds int64
 	err := store.ErrNotFound
@@ -107,7 +71,7 @@ func (r *Receipts) find(ctx context.Context, userID, requestID string) (receipt,
 	return found, err
 }
 
-func (r *Receipts) failuresSince(ctx context.Context, userID string, since time.Time) (failed int, err error) {
+func (r receipts) failuresSince(ctx context.Context, userID string, since time.Time) (failed int, err error) {
 	err = r.db.QueryRow(ctx, `SELECT COUNT(*) FROM catalog_calls WHERE user_id = $1 AND at >= $2 AND code <> 'ok'`, userID, since.UnixMilli()).Scan(&failed)
 	return failed, err
 }
@@ -122,7 +86,7 @@ type observed struct {
 }
 
 // observe returns nil for an endpoint that nobody has called.
-func (r *Receipts) observe(ctx context.Context, capability string) (*observed, error) {
+func (r receipts) observe(ctx context.Context, capability string) (*observed, error) {
 	succeeded := 0
 	durations, err := store.All(ctx, r.db, func(row store.Row) (milliseconds int64, err error) {
 		var faulty bool
@@ -141,7 +105,7 @@ func (r *Receipts) observe(ctx context.Context, capability string) (*observed, e
 }
 
 // failing returns the endpoints that had three or more calls in the last five minutes, and failed them all.
-func (r *Receipts) failing(ctx context.Context) ([]string, error) {
+func (r receipts) failing(ctx context.Context) ([]string, error) {
 	return store.All(ctx, r.db, func(row store.Row) (capability string, err error) {
 		err = row.Scan(&capability)
 		return capability, err
@@ -163,7 +127,7 @@ type usageRow struct {
 	cost money.Quota
 }
 
-func (r *Receipts) usage(ctx context.Context, userID string, since, until time.Time, groupBy string) ([]usageRow, error) {
+func (r receipts) usage(ctx context.Context, userID string, since, until time.Time, groupBy string) ([]usageRow, error) {
 	return store.All(ctx, r.db, func(row store.Row) (u usageRow, err error) {
 		var day int64
 		var group any = &u.Group

@@ -6,9 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"go.uber.org/zap"
-
-	"github.com/scirouter/scirouter/fixtures/testenv"
 	"github.com/scirouter/scirouter/modules/internal/store"
 	"github.com/scirouter/scirouter/modules/internal/store/storetest"
 )
@@ -33,18 +30,18 @@ func TestOldReceiptsAreSwept(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, db *store.DB) {
 		old := slices.Repeat([]receipt{{at: time.Now().Add(-49 * time.Hour), userID: "ada"}}, sweepBatch+5)
 		record(t, db, append(old, receipt{at: time.Now().Add(-47 * time.Hour), userID: "ada"})...)
-		receipts := OpenReceipts(db, 48*time.Hour, zap.NewNop())
-		defer func() { _ = receipts.Close() }()
-		testenv.Eventually(t, "only the recent receipt is left", func() bool {
-			left, err := receipts.failuresSince(t.Context(), "ada", time.Unix(0, 0))
-			return err == nil && left == 1
-		})
+		if err := SweepReceipts(t.Context(), db, time.Now().Add(-48*time.Hour)); err != nil {
+			t.Fatal(err)
+		}
+		if left, err := (receipts{db}).failuresSince(t.Context(), "ada", time.Unix(0, 0)); err != nil || left != 1 {
+			t.Errorf("%d receipts are left, want the recent one: %v", left, err)
+		}
 	})
 }
 
 func TestFiguresFromReceipts(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, db *store.DB) {
-		now, ctx, receipts := time.Now(), t.Context(), &Receipts{db: db}
+		now, ctx, receipts := time.Now(), t.Context(), receipts{db}
 		call := func(user, capability, code string, milliseconds time.Duration) receipt {
 			return receipt{at: now, userID: user, keyID: "k", capability: capability, code: code, duration: milliseconds * time.Millisecond}
 		}

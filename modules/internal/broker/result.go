@@ -45,7 +45,7 @@ func (r *request) load(ctx context.Context, id string) (*result, error) {
 	data, err := r.State.Replays().Get(ctx, r.caller.Key.ID, id)
 	if errors.Is(err, store.ErrNotFound) {
 		// The receipt outlives the result, and so tells "gone" from "never yours".
-		receipt, err := r.State.Receipts().find(ctx, r.caller.User.ID, id)
+		receipt, err := r.receipts().find(ctx, r.caller.User.ID, id)
 		switch {
 		case err != nil:
 			return nil, err

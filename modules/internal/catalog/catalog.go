@@ -22,8 +22,7 @@ type Config struct {
 	Currency  string
 	Client    *http.Client
 	UserAgent string
-	// Limiter is called for each request, so it need not exist before the first.
-	Limiter func() limit.Limiter
+	Limiter   limit.Limiter
 	// MaxReplyBytes bounds one reply of an upstream.
 	MaxReplyBytes int64
 }

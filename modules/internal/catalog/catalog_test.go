@@ -21,8 +21,7 @@ func apiOf(name, paths string) API {
 }
 
 func build(apis ...API) (*Catalog, []Report, error) {
-	limiter := limit.NewMemory()
-	return New(Config{APIs: apis, Currency: "USD", Client: http.DefaultClient, MaxReplyBytes: 1 << 10, Limiter: func() limit.Limiter { return limiter }})
+	return New(Config{APIs: apis, Currency: "USD", Client: http.DefaultClient, MaxReplyBytes: 1 << 10, Limiter: limit.NewMemory()})
 }
 
 func TestOnlyPricedAndAllowedOperationsAreOffered(t *testing.T) {

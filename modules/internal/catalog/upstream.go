@@ -36,7 +36,7 @@ type upstream struct {
 	timeout       time.Duration
 	maxReplyBytes int64
 	bucket        limit.Bucket
-	limiter       func() limit.Limiter
+	limiter       limit.Limiter
 	source        *source.Service
 	redactor      *redactor
 }
@@ -95,7 +95,7 @@ func (u *upstream) pace(ctx context.Context, attempt func(context.Context) *Erro
 	if u.source != nil {
 		return u.paceAsSource(ctx, attempt)
 	}
-	limiter, giveUp := u.limiter(), time.Now().Add(maxRateWait)
+	limiter, giveUp := u.limiter, time.Now().Add(maxRateWait)
 	for wait := limiter.Take(ctx, u.bucket); wait > 0; wait = limiter.Take(ctx, u.bucket) {
 		if wait > time.Until(giveUp) {
 			return &Error{Code: UpstreamBusy, RetryAfter: wait}
