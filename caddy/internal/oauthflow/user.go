@@ -51,22 +51,28 @@ func PostForm(t testing.TB, client *http.Client, address string, form url.Values
 	return Send(t, client, http.MethodPost, address, form.Encode(), append([]string{"Content-Type", "application/x-www-form-urlencoded"}, headers...)...)
 }
 
-// User is a browser that has signed in. It keeps cookies and follows no redirect.
+// User is a browser. It keeps cookies and follows no redirect.
 type User struct {
 	HTTP *http.Client
 }
 
-// SignIn signs in to the console at base, with the transport of client.
-func SignIn(t testing.TB, client *http.Client, base, name, password string) *User {
+// NewUser returns a browser that has not signed in, with the transport of client.
+func NewUser(t testing.TB, client *http.Client) *User {
 	t.Helper()
 	jar, err := cookiejar.New(nil)
 	if err != nil {
 		t.Fatal(err)
 	}
-	u := &User{HTTP: &http.Client{
+	return &User{HTTP: &http.Client{
 		Transport: client.Transport, Timeout: client.Timeout, Jar: jar,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
+}
+
+// SignIn signs a new browser in to the console at base.
+func SignIn(t testing.TB, client *http.Client, base, name, password string) *User {
+	t.Helper()
+	u := NewUser(t, client)
 	reply := u.Submit(t, base+"/console/sign-in", url.Values{"name": {name}, "password": {password}})
 	if reply.Status != http.StatusSeeOther {
 		t.Fatalf("signing in as %s: HTTP %d\n%s", name, reply.Status, reply.Body)
