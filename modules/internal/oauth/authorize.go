@@ -32,10 +32,10 @@ type Request struct {
 
 // ParseRequest checks the query of an authorization request. Call it only for
 // a signed-in user, as it may fetch a document and may ask for a redirect.
-// A refusal is a *PageError or a *RedirectError.
+// A refusal is a *RedirectError, or a *lang.Error that must be shown on the page.
 func (s *Server) ParseRequest(ctx context.Context, query url.Values) (*Request, error) {
 	if name := repeated(query, "client_id", "redirect_uri", "code_challenge", "code_challenge_method"); name != "" {
-		return nil, &PageError{lang.Text{EN: "The app's request repeats %s.", ZH: "应用的请求里 %s 重复了。"}.Format(name)}
+		return nil, &lang.Error{Text: lang.Text{EN: "The app's request repeats %s.", ZH: "应用的请求里 %s 重复了。"}.Format(name)}
 	}
 	client, err := s.requestingClient(ctx, query.Get("client_id"))
 	if err != nil {
@@ -50,13 +50,13 @@ func (s *Server) ParseRequest(ctx context.Context, query url.Values) (*Request, 
 	}
 	listed := slices.ContainsFunc(client.RedirectURIs, func(uri string) bool { return redirectMatches(uri, req.RedirectURI) })
 	if !listed || !s.redirectAllowed(req.RedirectURI) {
-		return nil, &PageError{lang.Text{
+		return nil, &lang.Error{Text: lang.Text{
 			EN: "The app asked to return to an address (redirect_uri) that it has not listed, or that this gateway does not allow.",
 			ZH: "应用要求跳回的地址（redirect_uri）不在它登记的名单里，或本网关不允许这种地址。",
 		}}
 	}
 	if query.Get("code_challenge_method") != "S256" || !challengeSyntax.MatchString(req.challenge) {
-		return nil, &PageError{lang.Text{
+		return nil, &lang.Error{Text: lang.Text{
 			EN: "The app's request lacks PKCE. It must send a code_challenge with code_challenge_method=S256.",
 			ZH: "应用的请求缺少 PKCE：必须带上 code_challenge，且 code_challenge_method 为 S256。",
 		}}
@@ -97,13 +97,13 @@ func (s *Server) requestingClient(ctx context.Context, id string) (*Client, erro
 		client, err = s.fetchDocument(ctx, id)
 	}
 	if problem, ok := errors.AsType[*documentError](err); ok {
-		return nil, &PageError{lang.Text{
+		return nil, &lang.Error{Text: lang.Text{
 			EN: "The app's description at %s cannot be used: %s.",
 			ZH: "无法使用应用在 %s 的元数据文档：%s。",
 		}.Format(id, problem.cause)}
 	}
 	if errors.Is(err, errUnknownClient) {
-		return nil, &PageError{lang.Text{
+		return nil, &lang.Error{Text: lang.Text{
 			EN: "This gateway does not know the app (client_id), or its registration has expired. Remove the connection in the app and add it again.",
 			ZH: "本网关不认识这个应用（client_id），或它的注册已过期。请在应用里删除这个连接后重新添加。",
 		}}
@@ -152,23 +152,30 @@ type Approval struct {
 	UserID string
 	// KeyID is the key that the tokens stand for.
 	KeyID string
+	// MakeKey replaces KeyID with a new key, which commits only together with the grant.
+	MakeKey func(*store.Tx) (keyID string, err error)
 	// StayConnected takes up the offer of Request.OffersOffline.
 	StayConnected bool
 }
 
 // Approve makes a grant and returns the address that hands its code to the client.
-// A refusal is a *PageError.
+// A refusal is a *lang.Error.
 func (s *Server) Approve(ctx context.Context, req *Request, approval Approval) (string, error) {
 	scope := req.Scope
 	scope.Offline = scope.Offline || (approval.StayConnected && req.OffersOffline())
 	id, now := token.ID("grant_"), s.now()
 	code := s.mint(codePrefix, id)
 
-	err := s.db.Write(ctx, func(tx *store.Tx) error {
+	err := s.db.Write(ctx, func(tx *store.Tx) (err error) {
+		if approval.MakeKey != nil {
+			if approval.KeyID, err = approval.MakeKey(tx); err != nil {
+				return err
+			}
+		}
 		if err := s.admit(tx, approval); err != nil {
 			return err
 		}
-		_, err := tx.Exec(`INSERT INTO oauth_grants (id, client_id, client_name, user_id, key_id, resource, scope,
+		_, err = tx.Exec(`INSERT INTO oauth_grants (id, client_id, client_name, user_id, key_id, resource, scope,
 				redirect_uri, code_hash, code_challenge, created_at, refreshed_at, expires_at)
 			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, 0, $12)`,
 			id, req.Client.ID, req.Client.Name, approval.UserID, approval.KeyID, req.Resource, scope.String(),
@@ -188,7 +195,7 @@ func (s *Server) admit(tx *store.Tx, approval Approval) error {
 		return err
 	}
 	if !usable {
-		return &PageError{lang.Text{EN: "Pick one of your own active keys.", ZH: "请选择你自己的一把有效的 Key。"}}
+		return &lang.Error{Text: lang.Text{EN: "Pick one of your own active keys.", ZH: "请选择你自己的一把有效的 Key。"}}
 	}
 	var grants int
 	err = tx.QueryRow(`SELECT COUNT(*) FROM oauth_grants g JOIN api_keys k ON k.id = g.key_id
@@ -197,7 +204,7 @@ func (s *Server) admit(tx *store.Tx, approval Approval) error {
 		return err
 	}
 	if grants >= s.opts.MaxGrantsPerUser {
-		return &PageError{lang.Text{
+		return &lang.Error{Text: lang.Text{
 			EN: "You have %d connected apps, which is the most allowed. Revoke one on the API keys page, then try again.",
 			ZH: "已连接的应用达到上限（%d 个）。请先在 API Keys 页撤销一个，再重试。",
 		}.Format(grants)}

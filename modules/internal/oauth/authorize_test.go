@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/scirouter/scirouter/modules/internal/lang"
 )
 
 func TestRedirectMatches(t *testing.T) {
@@ -72,7 +74,7 @@ func TestAuthorizationErrors(t *testing.T) {
 			{"code_challenge", ""}, {"code_challenge", "short"}, {"code_challenge_method", ""}, {"code_challenge_method", "plain"},
 		} {
 			_, err := f.approve(change...)
-			if page, ok := errors.AsType[*PageError](err); !ok || page.Message.ZH == "" {
+			if page, ok := errors.AsType[*lang.Error](err); !ok || page.ZH == "" {
 				t.Errorf("%q: got %v, want an error on the page", change, err)
 			}
 		}

@@ -1,10 +1,6 @@
 package oauth
 
-import (
-	"net/url"
-
-	"github.com/scirouter/scirouter/modules/internal/lang"
-)
+import "net/url"
 
 // Error codes of RFC 6749, RFC 7591 and RFC 8707.
 const (
@@ -33,13 +29,6 @@ func (e *Error) Error() string { return e.Code + ": " + e.Description }
 func refusal(code, description string) *Error {
 	return &Error{Code: code, Description: description}
 }
-
-// PageError is a refusal addressed to the user. The browser must stay on the page.
-type PageError struct {
-	Message lang.Text
-}
-
-func (e *PageError) Error() string { return e.Message.EN }
 
 // RedirectError is a refusal that the browser carries back to the client.
 type RedirectError struct {

@@ -13,6 +13,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/scirouter/scirouter/modules/internal/accounts"
 	"github.com/scirouter/scirouter/modules/internal/cache"
 	"github.com/scirouter/scirouter/modules/internal/store"
 	"github.com/scirouter/scirouter/modules/internal/store/storetest"
@@ -182,9 +183,10 @@ func want[T comparable](t *testing.T, what string, got, wanted T) {
 // newUser makes a user with one key.
 func (f *fixture) newUser(name string) Approval {
 	f.t.Helper()
-	_, err := f.db.Exec(f.t.Context(), `INSERT INTO users VALUES ($1,$1,$1,'',0,FALSE,FALSE,FALSE,0)`, name)
+	directory := accounts.New(f.db, accounts.Policy{KeyPrefix: "sk-", MaxKeys: 10})
+	user, err := directory.CreateUser(f.t.Context(), accounts.NewUser{Name: name})
 	f.must(err)
-	_, err = f.db.Exec(f.t.Context(), `INSERT INTO api_keys VALUES ($1,$1,$1,'','','','',NULL,'','',0,0,0)`, name)
+	key, _, err := directory.CreateKey(f.t.Context(), accounts.NewKey{UserID: user.ID, Name: "key"})
 	f.must(err)
-	return Approval{UserID: name, KeyID: name}
+	return Approval{UserID: user.ID, KeyID: key.ID}
 }
