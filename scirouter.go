@@ -16,6 +16,8 @@ import (
 	_ "github.com/scirouter/scirouter/modules/mcp"
 	_ "github.com/scirouter/scirouter/modules/meter"
 	_ "github.com/scirouter/scirouter/modules/modelproxy"
+	_ "github.com/scirouter/scirouter/modules/oauthserver"
+	_ "github.com/scirouter/scirouter/modules/oauthtoken"
 	_ "github.com/scirouter/scirouter/modules/publicsite"
 	_ "github.com/scirouter/scirouter/modules/responsecache"
 	_ "github.com/scirouter/scirouter/modules/toolloop"

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"errors"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/caddyserver/caddy/v2"
@@ -96,13 +95,7 @@ func (h *Handler) identify(r *http.Request) (*accounts.Caller, error) {
 		caller.GrantID = grant.ID
 		return &caller, nil
 	}
-	secret := r.Header.Get("X-Api-Key")
-	if authorization := r.Header.Get("Authorization"); authorization != "" {
-		scheme, bearer, _ := strings.Cut(authorization, " ")
-		if strings.EqualFold(scheme, "Bearer") {
-			secret = cmp.Or(strings.TrimSpace(bearer), secret)
-		}
-	}
+	secret := cmp.Or(app.Bearer(r), r.Header.Get("X-Api-Key"))
 	if secret == "" {
 		return nil, errNoCredential
 	}

@@ -3,6 +3,7 @@ package app
 import (
 	"net/http"
 	"net/netip"
+	"strings"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 )
@@ -16,4 +17,13 @@ func ClientAddress(r *http.Request) string {
 		return text
 	}
 	return netip.PrefixFrom(address, 64).Masked().String()
+}
+
+// Bearer returns the bearer credential of a request, or "".
+func Bearer(r *http.Request) string {
+	scheme, bearer, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return strings.TrimSpace(bearer)
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/scirouter/scirouter/modules/internal/ledger"
 	"github.com/scirouter/scirouter/modules/internal/limit"
 	"github.com/scirouter/scirouter/modules/internal/models"
+	"github.com/scirouter/scirouter/modules/internal/oauth"
 	"github.com/scirouter/scirouter/modules/internal/outbound"
 	"github.com/scirouter/scirouter/modules/internal/replay"
 	"github.com/scirouter/scirouter/modules/internal/requestlog"
@@ -74,6 +75,9 @@ type App struct {
 	// The limits of the ledger, the stored replies and the request log.
 	Billing BillingConfig `json:"billing,omitzero"`
 
+	// The authorization server for apps that take no API key.
+	OAuthSettings OAuthConfig `json:"oauth,omitzero"`
+
 	// The bytes of memory for cached tool results and model replies. Default: 128 MiB.
 	CacheSize int64 `json:"cache_size,omitempty"`
 
@@ -116,6 +120,7 @@ type App struct {
 	accounts *accounts.Directory
 	ledger   *ledger.Ledger
 	replays  *replay.Store
+	oauth    *oauth.Server
 	sweeps   []sweep
 	sweeping sync.WaitGroup
 }
@@ -148,6 +153,7 @@ func (a *App) Provision(ctx caddy.Context) error {
 		a.provisionSources,
 		a.provisionCache,
 		a.provisionSignIn,
+		a.provisionOAuth,
 		a.provisionModels,
 		a.provisionBilling,
 		a.provisionCatalog,
@@ -162,6 +168,7 @@ func (a *App) Start() error {
 	err := inOrder(
 		a.openStore,
 		a.startBilling,
+		a.startOAuth,
 		a.createOwner,
 	)
 	if err != nil {

@@ -74,6 +74,7 @@ func (a *App) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 		"outbound_proxy": a.OutboundProxy.parse,
 		"source":         a.parseSource,
 		"billing":        a.Billing.parse,
+		"oauth":          a.OAuthSettings.parse,
 		"cache_size":     sizeOption(&a.CacheSize),
 		"max_v1_body":    sizeOption(&a.MaxV1Body),
 		"provider":       a.parseProvider,

@@ -29,6 +29,7 @@ func init() {
 				userCommand(),
 				teamCommand(),
 				keyCommand(),
+				oauthCommand(),
 				creditCommand(),
 				usageCommand(),
 				auditCommand(),

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/scirouter/scirouter/modules/internal/lang"
+	"github.com/scirouter/scirouter/modules/internal/money"
 	"github.com/scirouter/scirouter/modules/internal/store"
 	"github.com/scirouter/scirouter/modules/internal/token"
 )
@@ -24,6 +25,10 @@ type Request struct {
 	RedirectURI string
 	Resource    string
 	Scope       Scope
+	// CanCharge says that calls to the resource can cost money.
+	CanCharge bool
+	// NewKeyCap is the monthly cap to suggest for a new key.
+	NewKeyCap money.Quota
 
 	challenge string
 	state     string
@@ -42,7 +47,7 @@ func (s *Server) ParseRequest(ctx context.Context, query url.Values) (*Request, 
 		return nil, err
 	}
 	req := &Request{
-		Client: client, RedirectURI: query.Get("redirect_uri"),
+		Client: client, RedirectURI: query.Get("redirect_uri"), NewKeyCap: s.opts.NewKeyCap,
 		challenge: query.Get("code_challenge"), state: query.Get("state"), issuer: s.opts.Issuer,
 	}
 	if req.RedirectURI == "" && len(client.RedirectURIs) == 1 {
@@ -88,6 +93,7 @@ func (s *Server) readAccess(req *Request, query url.Values) (err error) {
 	if req.Resource = cmp.Or(req.Resource, s.defaultResource()); req.Resource == "" {
 		return refusal(InvalidTarget, "this server has no MCP endpoint")
 	}
+	req.CanCharge = slices.Contains(s.opts.charging, req.Resource)
 	return nil
 }
 

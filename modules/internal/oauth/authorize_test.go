@@ -48,7 +48,7 @@ func TestRedirectAllowed(t *testing.T) {
 }
 
 func TestCanonicalResource(t *testing.T) {
-	s := &Server{opts: Options{Issuer: testIssuer, Resources: []string{"/mcp", "/catalog/mcp"}}}
+	s := &Server{opts: Options{Issuer: testIssuer, resources: []string{"/mcp", "/catalog/mcp"}}}
 	for value, wanted := range map[string]string{
 		"https://api.example/mcp":         testIssuer + "/mcp",
 		"HTTPS://API.Example:443/mcp/":    testIssuer + "/mcp",

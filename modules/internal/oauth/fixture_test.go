@@ -56,7 +56,7 @@ func newFixture(t testing.TB, db *store.DB) *fixture {
 	f.clock.Store(time.Now().UnixMilli())
 	state.now = func() time.Time { return time.UnixMilli(f.clock.Load()) }
 	f.Server = NewServer(state, Options{
-		Policy: DefaultPolicy(), Issuer: testIssuer, Resources: []string{"/mcp", "/catalog/mcp"},
+		Policy: DefaultPolicy(), Issuer: testIssuer, resources: []string{"/mcp", "/catalog/mcp"},
 		HTTP: &http.Client{Transport: noNetwork{}}, Cache: keySets, Logger: zap.NewNop(),
 	})
 	f.approval = f.newUser("alice")

@@ -12,12 +12,14 @@ package oauth
 import (
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
 	"go.uber.org/zap"
 
 	"github.com/scirouter/scirouter/modules/internal/cache"
+	"github.com/scirouter/scirouter/modules/internal/money"
 )
 
 // Paths of the endpoints, below the issuer.
@@ -44,6 +46,8 @@ type Policy struct {
 	UnusedClientTTL  time.Duration
 	MaxUnusedClients int
 	MaxGrantsPerUser int
+	// NewKeyCap is the monthly cap suggested for a key that is made for an app.
+	NewKeyCap money.Quota
 	// RedirectSchemes are the private URI schemes that clients may use.
 	RedirectSchemes []string
 	// FetchDocuments turns on Client ID Metadata Documents other than the pinned ones.
@@ -62,6 +66,7 @@ func DefaultPolicy() Policy {
 		UnusedClientTTL:  7 * 24 * time.Hour,
 		MaxUnusedClients: 20_000,
 		MaxGrantsPerUser: 200,
+		NewKeyCap:        5 * money.Unit,
 		RedirectSchemes:  []string{"cursor", "vscode", "vscode-insiders"},
 		FetchDocuments:   true,
 		AdvertiseIssuer:  true,
@@ -73,8 +78,6 @@ type Options struct {
 	Policy
 	// Issuer is the public URL, with no trailing slash.
 	Issuer string
-	// Resources are the paths of the MCP endpoints. The first is the default.
-	Resources []string
 	// Pinned are metadata documents that are never fetched, by client id.
 	Pinned map[string]*Client
 	// HTTP fetches documents and key sets. Callers choose the addresses, so it must guard them.
@@ -82,6 +85,22 @@ type Options struct {
 	// Cache holds clients' key sets.
 	Cache  *cache.Cache
 	Logger *zap.Logger
+
+	// resources are paths with no trailing slash. The first is the default.
+	resources []string
+	charging  []string
+}
+
+// AddResource lets tokens be issued for the endpoint at path, and notes whether they can spend money.
+func (o *Options) AddResource(path string, charges bool) {
+	if path == "/mcp" {
+		o.resources = slices.Insert(o.resources, 0, path)
+	} else {
+		o.resources = append(o.resources, path)
+	}
+	if charges {
+		o.charging = append(o.charging, o.Issuer+path)
+	}
 }
 
 // Server answers OAuth requests under one configuration.
@@ -96,11 +115,6 @@ func NewServer(state *State, opts Options) *Server {
 	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	opts.HTTP = &client
 	return &Server{State: state, opts: opts}
-}
-
-// resourceURL returns the identifier of the MCP endpoint at path.
-func (s *Server) resourceURL(path string) string {
-	return s.opts.Issuer + strings.TrimSuffix(path, "/")
 }
 
 // resource returns the one resource that the values of a resource parameter
@@ -132,10 +146,8 @@ func (s *Server) canonicalResource(value string) string {
 		return ""
 	}
 	path := strings.TrimSuffix(u.Path, "/")
-	for _, known := range s.opts.Resources {
-		if strings.TrimSuffix(known, "/") == path {
-			return s.resourceURL(known)
-		}
+	if slices.Contains(s.opts.resources, path) {
+		return s.opts.Issuer + path
 	}
 	if path == "" {
 		return s.defaultResource()
@@ -144,10 +156,10 @@ func (s *Server) canonicalResource(value string) string {
 }
 
 func (s *Server) defaultResource() string {
-	if len(s.opts.Resources) == 0 {
+	if len(s.opts.resources) == 0 {
 		return ""
 	}
-	return s.resourceURL(s.opts.Resources[0])
+	return s.opts.Issuer + s.opts.resources[0]
 }
 
 func origin(u *url.URL) string {
