@@ -28,6 +28,7 @@ func init() {
 				backupCommand(), restoreCommand(), moveCommand(),
 				userCommand(),
 				teamCommand(),
+				doctorCommand(),
 				keyCommand(),
 				oauthCommand(),
 				creditCommand(),

@@ -1,0 +1,68 @@
+package app
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/scirouter/scirouter/modules/internal/doctor"
+	"github.com/scirouter/scirouter/modules/internal/lang"
+)
+
+var doctorAction = newAction("doctor", (*App).runDoctor)
+
+type doctorReply struct {
+	Checks []doctor.Check `json:"checks"`
+	// Advice is about settings that work, but not well.
+	Advice []string `json:"advice"`
+}
+
+func (a *App) runDoctor(ctx context.Context, _ struct{}) (doctorReply, error) {
+	d := doctor.Doctor{Sources: a.sources, Models: a.Models(), Client: a.network.Plain(), Locale: a.Locale}
+	reply := doctorReply{Checks: d.Run(ctx), Advice: []string{}}
+	if a.Contact == "" {
+		reply.Advice = append(reply.Advice, lang.Text{
+			EN: "Set SCIROUTER_CONTACT to your e-mail address: public services ask for it, and Crossref and Wikipedia then allow more requests.",
+			ZH: "请把 SCIROUTER_CONTACT 设为你的邮箱：公共服务要求提供它，Crossref 和 Wikipedia 也会因此放宽限额。",
+		}.In(a.Locale))
+	}
+	return reply, nil
+}
+
+func doctorCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "doctor",
+		Short: "Asks each source, search back end and provider a known question",
+		Long:  "Asks each source, search back end and provider a known question, and says how to mend what does not answer. It exits with 1 if any failed.",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			reply, err := doctorAction.callAndPrint(cmd, struct{}{}, showChecks)
+			failed := 0
+			for _, check := range reply.Checks {
+				if check.Status == doctor.Failed {
+					failed++
+				}
+			}
+			if failed > 0 {
+				return fmt.Errorf("%d of %d checks failed", failed, len(reply.Checks))
+			}
+			return err
+		},
+	}
+}
+
+func showChecks(t *table, reply doctorReply) {
+	t.row("KIND", "NAME", "HOST", "STATUS", "MS")
+	for _, check := range reply.Checks {
+		t.row(check.Kind, check.Name, check.Host, check.Status, check.MS)
+	}
+	for _, check := range reply.Checks {
+		if check.Status != doctor.OK {
+			t.row(fmt.Sprintf("\n%s %s: %s\n  %s", check.Kind, check.Name, check.Problem, check.Remedy))
+		}
+	}
+	for _, advice := range reply.Advice {
+		t.row("\n" + advice)
+	}
+}
