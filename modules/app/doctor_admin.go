@@ -27,6 +27,12 @@ func (a *App) runDoctor(ctx context.Context, _ struct{}) (doctorReply, error) {
 			ZH: "请把 SCIROUTER_CONTACT 设为你的邮箱：公共服务要求提供它，Crossref 和 Wikipedia 也会因此放宽限额。",
 		}.In(a.Locale))
 	}
+	if tavily := a.sources.Service("tavily"); tavily != nil && !tavily.Health().HasKey {
+		reply.Advice = append(reply.Advice, lang.Text{
+			EN: "web_search uses Tavily's keyless mode, which is for trying out: give it a key, or name another backend in `tool web_search`.",
+			ZH: "web_search 在用 Tavily 的免 Key 模式，只适合试用：请给它配 Key，或在 `tool web_search` 里另选 backend。",
+		}.In(a.Locale))
+	}
 	return reply, nil
 }
 

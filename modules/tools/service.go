@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"strings"
 	"time"
 
 	"github.com/caddyserver/caddy/v2"
@@ -72,11 +73,10 @@ func (c *ServiceConfig) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 // Builtin returns the settings, with placeholders filled in, for the gateway's
 // own use. Their type is internal, and may change.
 func (c *ServiceConfig) Builtin() source.Settings {
-	replacer := caddy.NewReplacer()
-	return source.Settings{
-		URL: replacer.ReplaceKnown(c.URL, ""), Key: replacer.ReplaceKnown(c.Key, ""),
-		Rate: c.Rate, Timeout: time.Duration(c.Timeout),
+	expand := func(setting string) string {
+		return strings.Trim(caddy.NewReplacer().ReplaceKnown(setting, ""), " \t\r\n\uFEFF")
 	}
+	return source.Settings{URL: expand(c.URL), Key: expand(c.Key), Rate: c.Rate, Timeout: time.Duration(c.Timeout)}
 }
 
 var _ caddyfile.Unmarshaler = (*ServiceConfig)(nil)

@@ -20,7 +20,7 @@ func TestOperator(t *testing.T) {
 	l := start(t, func(url string) string {
 		return sources.SourceBlock(url, "ncbi", "key {env.NCBI_KEY}") + "source europepmc off\ntool web_search {\n" +
 			sources.BackendBlock(url, "searxng") + sources.BackendBlock(url, "tavily", "key {env.TAVILY_KEY}") + sources.BackendBlock(url, "wikipedia") + "}\n"
-	}, "NCBI_KEY= "+ncbiKey+"\r\n", "TAVILY_KEY="+tavilyKey, "SCIROUTER_CONTACT=ops@example.org")
+	}, "NCBI_KEY=\ufeff "+ncbiKey+"\r\n", "TAVILY_KEY="+tavilyKey, "SCIROUTER_CONTACT=ops@example.org")
 	l.Secret(ncbiKey, tavilyKey)
 
 	t.Run("doctor finds all well", func(t *testing.T) {

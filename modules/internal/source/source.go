@@ -123,9 +123,9 @@ func NewSet(config Config) *Set {
 // Add checks the settings and adds a service. A second service of one name,
 // such as a spare SearXNG, gets a number after it and a rate of its own.
 func (set *Set) Add(profile Profile, settings Settings) (*Service, error) {
-	s := &Service{set: set, profile: profile, key: strings.TrimSpace(settings.Key), turn: make(chan struct{}, 1)}
-	if address := strings.TrimSpace(settings.URL); address != "" {
-		base, err := url.Parse(address)
+	s := &Service{set: set, profile: profile, key: settings.Key, turn: make(chan struct{}, 1)}
+	if settings.URL != "" {
+		base, err := url.Parse(settings.URL)
 		if err != nil || base.Scheme != "http" && base.Scheme != "https" || base.Host == "" || base.RawQuery != "" {
 			return nil, errors.New("url must start with http:// or https:// and have no query, as in http://127.0.0.1:9000")
 		}

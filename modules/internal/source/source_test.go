@@ -193,7 +193,7 @@ func TestSilentServiceCostsItsDeadline(t *testing.T) {
 }
 
 func TestRequestIsAddressedAndSigned(t *testing.T) {
-	settings := Settings{URL: " http://mirror.invalid:9000/base/ ", Key: "s3cret\r\n"}
+	settings := Settings{URL: "http://mirror.invalid:9000/base/", Key: "s3cret"}
 	s := node(t, limit.NewMemory(), testProfile, settings, func(req *http.Request) (*http.Response, error) {
 		if got, want := req.URL.String(), "http://mirror.invalid:9000/base/a%2Fb?key=s3cret&email=ops%40example.org"; got != want {
 			t.Errorf("asked %s, want %s", got, want)

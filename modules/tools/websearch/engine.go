@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/caddyserver/caddy/v2"
@@ -29,9 +28,9 @@ func newEngine(backend Backend, sources *source.Set) (*engine, error) {
 	switch {
 	case len(about.Kinds) == 0:
 		return nil, errors.New("the module names no kind of search")
-	case len(about.Hosts) == 0 && strings.TrimSpace(settings.URL) == "":
+	case len(about.Hosts) == 0 && settings.URL == "":
 		return nil, errors.New("url is required, as in `url http://127.0.0.1:8888`")
-	case about.NeedsKey && strings.TrimSpace(settings.Key) == "":
+	case about.NeedsKey && settings.Key == "":
 		return nil, errors.New("key is required: write `key {env.NAME}`, and set that variable")
 	}
 	profile := source.Profile{

@@ -62,7 +62,10 @@ func (c Client) Papers(ctx context.Context, pmids []string) ([]source.Paper, err
 	ctx, cancel := c.Begin(ctx)
 	defer cancel()
 	records, err := summaries[summary](ctx, c, "pubmed", pmids...)
-	if err != nil && !errors.Is(err, source.ErrAbsent) {
+	switch absent := errors.Is(err, source.ErrAbsent); {
+	case absent && len(pmids) > 1: // one linked record may be gone; all of them is an outage
+		return nil, &source.Error{Reason: source.Faulty, Title: c.Title()}
+	case err != nil && !absent:
 		return nil, err
 	}
 	papers := make([]source.Paper, len(records))

@@ -61,6 +61,9 @@ func TestRecordedUnknownPMIDs(t *testing.T) {
 	papers, err := play(t, st.Exchange{Want: wantSummary("pubmed", "99"), Recorded: "ncbi/esummary-pubmed-unknown-id.xml"}).Papers(t.Context(), []string{"99"})
 	st.Must(t, source.Found, err)
 	st.Equal(t, len(papers), 0)
+
+	_, err = play(t, st.Exchange{Want: wantSummary("pubmed", "98,99"), Recorded: "ncbi/esummary-pubmed-unknown-id.xml"}).Papers(t.Context(), []string{"98", "99"})
+	st.Must(t, source.Failed, err)
 }
 
 func TestFullRecordTroubles(t *testing.T) {
