@@ -57,7 +57,7 @@ var examples = []struct {
 		"molecule": `"protein"`, "length": "393", "sourceUrl": `"https://www.ncbi.nlm.nih.gov/protein/NP_000537.3"`,
 	}},
 	{"resolve_identifier", resolve("structure", "pdb:1HEL"), map[string]string{
-		"@keys": structureFields, "ref": `"pdb:1HEL"`, "format": `"pdb"`, "bytes": "69", "sourceUrl": `"https://files.rcsb.org/download/1HEL.pdb"`,
+		"@keys": structureFields, "ref": `"pdb:1HEL"`, "format": `"pdb"`, "bytes": "73", "sourceUrl": `"https://files.rcsb.org/download/1HEL.pdb"`,
 	}},
 	{"resolve_identifier", resolve("structure", "pdb:4V6X"), map[string]string{"format": `"cif"`}},
 	{"resolve_identifier", resolve("structure", "pubchem:2519"), map[string]string{

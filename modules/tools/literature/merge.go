@@ -2,6 +2,7 @@ package literature
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -21,6 +22,9 @@ type merged struct {
 	score     float64
 }
 
+// retractedTitle is how publishers mark a paper that they have retracted.
+var retractedTitle = regexp.MustCompile(`(?i)^retracted(?: article| chapter)?:`)
+
 // merge joins the records of one paper and ranks the papers. Where records
 // disagree, the earlier answer wins. Libraries' own scores cannot be compared,
 // so papers go by their ranks, and one that several libraries found moves up.
@@ -33,6 +37,7 @@ func merge(answers []answer) []*merged {
 				continue
 			}
 			next := &merged{Paper: paper, libraries: []string{a.library}, score: 1 / float64(rank+rankOffset)}
+			next.Retracted = next.Retracted || retractedTitle.MatchString(paper.Title)
 			// A record with two identifiers can join papers that were apart until now.
 			var home *merged
 			all = slices.DeleteFunc(all, func(known *merged) bool {

@@ -23,6 +23,12 @@ func TestMergeKeepsTheFullestRecord(t *testing.T) {
 	})
 }
 
+func TestRetractionInATitle(t *testing.T) {
+	for title, want := range map[string]bool{"RETRACTED ARTICLE: A cure": true, "Retracted papers: a survey": false} {
+		st.Equal(t, merge([]answer{{"a", []source.Paper{{Title: title}}}})[0].Retracted, want)
+	}
+}
+
 func TestSamePaperByTitle(t *testing.T) {
 	const long = "Non-invasive imaging of the beating heart in mice"
 	for name, c := range map[string]struct {

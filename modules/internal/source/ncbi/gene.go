@@ -46,6 +46,9 @@ var (
 		ZH: "NCBI 不认识这个物种：请用拉丁学名，例如 Homo sapiens",
 	})
 
+	// NCBI spells out the Greek letters of aliases such as TNF-α.
+	greek = strings.NewReplacer("α", "alpha", "β", "beta", "γ", "gamma", "δ", "delta", "ε", "epsilon", "κ", "kappa")
+
 	digits     = regexp.MustCompile(`^[1-9]\d{0,11}$`)
 	taxonomyID = regexp.MustCompile(`(?i)^(?:txid|taxid:? ?)?(\d{1,10})$`)
 	syntax     = regexp.MustCompile(`[^\pL\pN._/'@-]+`)
@@ -63,7 +66,7 @@ func phrase(text string) string {
 func (c Client) Gene(ctx context.Context, symbol, organism string) (Gene, error) {
 	ctx, cancel := c.Begin(ctx)
 	defer cancel()
-	symbol, organism = phrase(source.Typed(symbol)), source.Typed(organism)
+	symbol, organism = phrase(greek.Replace(source.Typed(symbol))), source.Typed(organism)
 	switch {
 	case len(source.Words(symbol)) == 0:
 		return Gene{}, errNoGene

@@ -43,6 +43,9 @@ func TestGene(t *testing.T) {
 		"no organism prefers human": {"IL21", "", []st.Exchange{
 			syntheticSearch("IL21[pref]"+inHumans, "59067"), il21, syntheticSearch("IL21[gene]", "60505", "59067"),
 		}, "59067 IL21 9606 true"},
+		"Greek letter": {"TNF-α", "human", []st.Exchange{
+			syntheticSearch(`TNF-alpha[pref] AND "human"[orgn]`), syntheticSearch(`TNF-alpha[gene] AND "human"[orgn]`),
+		}, errNoGene.Error()},
 		"Gene ID": {"59067", "", []st.Exchange{il21}, "59067 IL21 9606 false"},
 		"synthetic alias of two genes elsewhere": {"X1", "", []st.Exchange{
 			syntheticSearch("X1[pref]" + inHumans), syntheticSearch("X1[gene]" + inHumans),
