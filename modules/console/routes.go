@@ -34,6 +34,9 @@ func (c *Console) routes() []route {
 		{"POST /console/sso", anyone, c.beginSSO},
 		{"GET /console/sso/callback", anyone, c.finishSSO},
 
+		{"GET /console/oauth/authorize", signedIn, c.authorize},
+		{"POST /console/oauth/authorize", signedIn, c.authorize},
+
 		{"GET /console/account", signedIn, c.accountPage},
 		{"POST /console/account/password", signedIn, c.confirmed(c.changePassword)},
 		{"POST /console/account/link", signedIn, c.confirmed(c.linkIdentity)},

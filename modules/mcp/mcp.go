@@ -35,6 +35,7 @@ type Handler struct {
 	Instructions string `json:"instructions,omitempty"`
 
 	// The origins whose pages may call from a browser, beside the gateway's own. * allows all.
+	// Default: https://claude.ai, https://chatgpt.com.
 	AllowOrigins []string `json:"allow_origins,omitempty"`
 
 	// The largest request, in bytes. Default: 1 MiB.

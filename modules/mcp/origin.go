@@ -14,6 +14,9 @@ import (
 
 const anyOrigin = "*"
 
+// connectorOrigins are allowed by default, as hosted connectors may send them from their servers.
+var connectorOrigins = []string{"https://claude.ai", "https://chatgpt.com"}
+
 // parseOrigin writes an origin as browsers send it.
 func parseOrigin(text string) (string, error) {
 	if text == anyOrigin {
@@ -35,6 +38,9 @@ func allowedOrigins(publicURL string, given []string) ([]string, error) {
 	own, err := url.Parse(publicURL)
 	if err != nil {
 		return nil, err
+	}
+	if len(given) == 0 {
+		given = connectorOrigins
 	}
 	origins := append([]string{own.Scheme + "://" + own.Host}, given...)
 	if own.Hostname() == "localhost" && own.Port() != "" {
