@@ -126,6 +126,7 @@ func testArgumentsStayInPlace(t *testing.T, m *market) {
 	for _, call := range exits {
 		for id, code := range map[string]string{
 			"..": "invalid_params", "../assay": "invalid_params", "%2e%2e%2fassay": "invalid_params", `..\assay`: "invalid_params", "": "invalid_params",
+			"by-page":               "invalid_params",
 			m.shopURL + "/v2/assay": "not_found", "1?x=": "not_found", "1#": "not_found", "1/x": "not_found", "302": "upstream_failed",
 		} {
 			c.wantFailure(call(c, "shop.reagents.get", args{"id": id}), code)

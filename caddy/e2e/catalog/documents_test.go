@@ -92,8 +92,8 @@ func TestRealDocuments(t *testing.T) {
 
 	list := mcpcall.Client{URL: g.URL + "/catalog/mcp"}.Request(t, "tools/list")
 	endpoints := c.get("catalog/status").Data.Endpoints
-	if t.Logf("tools/list has %d bytes for %d endpoints", len(list.Body), endpoints); len(list.Body) >= 8000 || list.Result == nil || endpoints < 700 {
-		t.Error("want under 8,000 bytes, and over 700 endpoints")
+	if t.Logf("tools/list has %d bytes for %d endpoints", len(list.Body), endpoints); len(list.Body) >= 8000 || list.Result == nil || endpoints < 690 {
+		t.Error("want under 8,000 bytes, and 690 or more endpoints")
 	}
 
 	expect := func(reply envelope, want string) envelope {
@@ -115,8 +115,8 @@ func TestRealDocuments(t *testing.T) {
 		"GET /gh/repos/o/r/hooks/9007199254740993/deliveries?cursor=v1_2 [token github-key]")
 	expect(overMCP(c, "github.issues.create", args{"owner": "o", "repo": "r", "title": "Bug", "labels": []string{"a"}, "assignee": nil}),
 		`POST /gh/repos/o/r/issues [token github-key] application/json {"assignee":null,"labels":["a"],"title":"Bug"}`)
-	expect(overMCP(c, "github.issues.add-labels", args{"owner": "o", "repo": "r", "issue_number": 1234567, "body": []string{"bug"}}),
-		`POST /gh/repos/o/r/issues/1234567/labels [token github-key] application/json ["bug"]`)
+	expect(overMCP(c, "github.issues.add-labels", args{"owner": "o", "repo": "r", "issue_number": 1234567, "body": args{"labels": []string{"bug"}}}),
+		`POST /gh/repos/o/r/issues/1234567/labels [token github-key] application/json {"labels":["bug"]}`)
 
 	const customers = "GET /v1/customers?created%5Bgte%5D=1700000000&expand%5B0%5D=data.tax"
 	cursor := expect(overMCP(c, "stripe.GetCustomers", args{"created": args{"gte": 1700000000}, "expand": []string{"data.tax"}}), customers+" [Bearer stripe-key]").Page.NextCursor

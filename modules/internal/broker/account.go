@@ -127,7 +127,7 @@ type receiptData struct {
 	At         string `json:"at"`
 	Capability string `json:"capability"`
 	Outcome    string `json:"outcome"`
-	Items      int    `json:"items"`
+	Items      int    `json:"returned"`
 	Amount     string `json:"amount"`
 	Currency   string `json:"currency"`
 	KeyID      string `json:"key_id"`

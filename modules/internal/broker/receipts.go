@@ -121,7 +121,7 @@ type usageRow struct {
 	Group  string `json:"group"`
 	Calls  int    `json:"calls"`
 	Failed int    `json:"failed"`
-	Items  int    `json:"items"`
+	Items  int    `json:"returned"`
 	Amount string `json:"amount"`
 
 	cost money.Quota

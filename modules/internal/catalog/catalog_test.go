@@ -121,6 +121,7 @@ func TestRedactor(t *testing.T) {
 		{"https://api.example.com", "1 on 2022-11-28 at example.com", "1 on 2022-11-28 at example.com"},
 		{"https://api.example.com", "https://API.example.com/x https%3A%2F%2Fapi.example.com%3A443", "https://upstream.invalid/x https%3A%2F%2Fupstream.invalid"},
 		{"http://10.0.0.1:9000", "10.0.0.1:9000 and 10.0.0.12", "upstream.invalid and 10.0.0.12"},
+		{"https://api.example.com/webservices/0123456789abcdef01234567", "/webservices/0123456789abcdef01234567/x", "/webservices/[redacted]/x"},
 		{"http://search", "search at http://search/x", "search at http://upstream.invalid/x"},
 		{"http://search:81", "search at search:81", "search at upstream.invalid"},
 	} {

@@ -14,6 +14,8 @@ const (
 	hiddenAddress = "upstream.invalid"
 	// minSecretLength keeps a value such as "1" or "json" from being cut out of every result.
 	minSecretLength = 6
+	// minPathKeyLength tells a key in the base URL's path, where some vendors want it, from a word.
+	minPathKeyLength = 20
 )
 
 // settingName matches the headers and parameters that choose a format, and so hold no secret.
@@ -32,6 +34,11 @@ func newRedactor(api API, base *url.URL) *redactor {
 			if !settingName.MatchString(name) {
 				r.addSecret(strings.TrimSpace(value))
 			}
+		}
+	}
+	for segment := range strings.SplitSeq(base.Path, "/") {
+		if len(segment) >= minPathKeyLength {
+			r.addSecret(segment)
 		}
 	}
 	slices.SortFunc(r.secrets, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })

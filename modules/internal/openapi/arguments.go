@@ -98,8 +98,12 @@ func (op *Operation) Check(given map[string]any) (Arguments, []Problem) {
 	if invalid := (*jsonschema.ValidationError)(nil); errors.As(op.validator.Validate(values), &invalid) {
 		problems = append(problems, explain(invalid)...)
 	}
+	arguments := Arguments{op, values}
+	if p := arguments.strays(); p != nil && len(problems) == 0 {
+		report(p.Name, lang.Text{EN: "would make the path that of another operation", ZH: "会使路径变成另一个操作的路径"})
+	}
 	slices.SortStableFunc(problems, func(a, b Problem) int { return strings.Compare(a.Param, b.Param) })
-	return Arguments{op, values}, problems[:min(len(problems), maxProblems)]
+	return arguments, problems[:min(len(problems), maxProblems)]
 }
 
 // shape is what a schema allows, over all its alternatives.

@@ -33,6 +33,8 @@ const maxReferenceHops = 32
 type Document struct {
 	root       object
 	normalised map[string]*definition // by reference
+	// routes are the vendor's, by method. An overlay that removes an operation does not remove it upstream.
+	routes map[string][]route
 }
 
 // Load parses a document and applies the overlays to it, in order.
@@ -49,13 +51,14 @@ func Load(file File, overlays ...File) (*Document, error) {
 	case !strings.HasPrefix(version.Value, "3"):
 		return nil, fmt.Errorf("%s is OpenAPI %s, and only 3.0 and 3.1 are read", file.Name, version.Value)
 	}
+	routes := routesOf(tree)
 	for _, overlay := range overlays {
 		if err := applyOverlay(tree, overlay); err != nil {
 			return nil, fmt.Errorf("%s: %w", overlay.Name, err)
 		}
 	}
 	root, _ := valueOf(tree).(object)
-	return &Document{root: root, normalised: map[string]*definition{}}, nil
+	return &Document{root: root, normalised: map[string]*definition{}, routes: routes}, nil
 }
 
 // Entry is an operation as the document lists it, before it is imported.

@@ -14,17 +14,24 @@ import (
 
 // explain turns the validator's tree of errors into sentences.
 func explain(invalid *jsonschema.ValidationError) []Problem {
-	causes := invalid.Causes
-	if _, alternatives := invalid.ErrorKind.(*kind.AnyOf); alternatives {
+	fault, causes := invalid.ErrorKind, invalid.Causes
+	if _, alternatives := fault.(*kind.AnyOf); alternatives {
 		// The alternative of the value's own type says most.
+		anyType := &kind.Type{}
 		causes = slices.DeleteFunc(slices.Clone(causes), func(cause *jsonschema.ValidationError) bool {
-			_, otherType := cause.ErrorKind.(*kind.Type)
+			mismatch, otherType := cause.ErrorKind.(*kind.Type)
+			if otherType {
+				anyType.Want = append(anyType.Want, mismatch.Want...)
+			}
 			return otherType && len(cause.InstanceLocation) == len(invalid.InstanceLocation)
 		})
-		causes = causes[:min(len(causes), 1)]
+		if causes = causes[:min(len(causes), 1)]; len(causes) == 0 {
+			slices.Sort(anyType.Want)
+			fault, anyType.Want = anyType, slices.Compact(anyType.Want)
+		}
 	}
 	if len(causes) == 0 {
-		return []Problem{{Prose(strings.Join(invalid.InstanceLocation, "."), 100), sentence(invalid.ErrorKind)}}
+		return []Problem{{Prose(strings.Join(invalid.InstanceLocation, "."), 100), sentence(fault)}}
 	}
 	var problems []Problem
 	for _, cause := range causes[:min(len(causes), maxProblems)] {

@@ -85,6 +85,7 @@ func TestRequests(t *testing.T) {
 		{"one name in two places", post(`{properties: {id: {type: integer}}}`), "", `{"id":2,"id__path":"x"}`, `/base/p/x {"id":2}`},
 		{"array body", post(`{type: array}`), "", `{"id":1,"body":[1]}`, `/base/p/1 [1]`},
 		{"oneOf body", post(`{oneOf: [{type: object}, {properties: {a: {}}}]}`), "", `{"id":1,"body":{"a":1}}`, `/base/p/1 {"a":1}`},
+		{"no alternative of that type", post(`{oneOf: [{type: object}, {type: boolean}]}`), "", `{"id":1,"body":[1]}`, "body must be of type boolean | object"},
 		{"allOf body", post(`{allOf: [{$ref: "#/components/schemas/A"}, {required: [a], properties: {b: {}}}]}`), `A: {properties: {a: {}}}`, `{"id":1,"b":1}`, "a is required"},
 		{"nullable", post(`{properties: {a: {type: string, enum: [x], nullable: true}, b: {type: integer, nullable: false}}}`), "", `{"id":1,"a":null,"b":null}`, `/base/p/1 {"a":null}`},
 		{"cycle", post(`{$ref: "#/components/schemas/N"}`), `N: {type: object, properties: {n: {type: integer}, next: {$ref: "#/components/schemas/N"}}}`,
@@ -116,6 +117,18 @@ func TestPathValuesStayInTheirSegment(t *testing.T) {
 			if got := send(t, op, fmt.Sprintf(arguments, value)); strings.HasPrefix(got, "/") {
 				t.Errorf("%s was sent as %s", value, got)
 			}
+		}
+	}
+}
+
+func TestPathValuesCannotNameAnotherOperation(t *testing.T) {
+	op, err := importOne(`"/a/{id}": {get: {}}, "/a/{id}/keys": {get: {}}, "/a/{id}:dump": {get: {}}, "/a/~me": {get: {}}, "/a/~new": {post: {}}, "/{any}/{thing}": {get: {}}`, "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for id, refused := range map[string]bool{"~me": true, "~ME/": true, "1/keys": true, "1:dump": true, "1": false, "~new": false, "group/project": false} {
+		if got := send(t, op, fmt.Sprintf(`{"id":%q}`, id)); (got == "id would make the path that of another operation") != refused {
+			t.Errorf("%s gave %s", id, got)
 		}
 	}
 }

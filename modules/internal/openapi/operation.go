@@ -56,6 +56,7 @@ type Operation struct {
 	Warnings []string
 
 	path         string
+	rivals       []route // the routes of the document that have this method
 	all          []*Param
 	claimed      []string // in lower case, every name that has a meaning in the query
 	bodyMedia    string
@@ -77,6 +78,7 @@ type Options struct {
 // Import turns the entry into an operation that can be called, or says why it cannot be one.
 func (e *Entry) Import(options Options) (*Operation, error) {
 	op := &Operation{Method: e.Method, schemas: &schemaSet{document: e.document, definitions: object{}}}
+	op.rivals = e.document.routes[strings.ToLower(e.Method)]
 	// Some documents tell operations on one path apart by a fragment.
 	op.path, _, _ = strings.Cut(e.Path, "#")
 	if !strings.HasPrefix(op.path, "/") {

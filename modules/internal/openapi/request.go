@@ -37,7 +37,7 @@ func (op *Operation) unsendable(p *Param, value any) *lang.Text {
 	if p.in == inBody {
 		return nil
 	}
-	text := p.inline(value, func(s string) string { return s })
+	text := p.inline(value, verbatim)
 	switch {
 	case len(text) > maxTextBytes:
 		return &lang.Text{EN: "is longer than 16 KiB", ZH: "超过了 16 KiB"}
@@ -140,7 +140,7 @@ func (a Arguments) Request(ctx context.Context, base string, paging map[string]s
 		case p.in == inQuery:
 			query = append(query, p.pairs(value)...)
 		case p.in == inHeader:
-			header.Set(p.wireName, p.inline(value, func(s string) string { return s }))
+			header.Set(p.wireName, p.inline(value, verbatim))
 		case p.in == inCookie:
 			cookies = append(cookies, p.pairs(value)...)
 		case p.wireName == "":
