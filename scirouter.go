@@ -27,6 +27,7 @@ import (
 	_ "github.com/scirouter/scirouter/modules/tools/literature"
 	_ "github.com/scirouter/scirouter/modules/tools/precedents"
 	_ "github.com/scirouter/scirouter/modules/tools/websearch"
+	_ "github.com/scirouter/scirouter/wellknown"
 )
 
 // The order is registered here, in one place: left to each package, it would

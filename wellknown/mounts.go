@@ -1,0 +1,112 @@
+package wellknown
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+
+	"github.com/scirouter/scirouter/modules/app"
+)
+
+// What discovery asks of other handlers, none of which it imports.
+type (
+	toolServer interface {
+		Offer() (tools []*app.Tool, definitions json.RawMessage, versions []string)
+	}
+	guard interface{ AdmitsAnonymous() bool }
+)
+
+// readSite describes the handlers that the configuration mounts.
+func readSite(a *app.App) *site {
+	s := &site{URL: a.PublicURL, Name: a.Name, Version: app.Version(), Currency: a.Currency, Chinese: a.Locale == "zh"}
+	for _, mount := range a.Mounts() {
+		// A handler under no plain path matcher has no address to publish.
+		path := strings.TrimSuffix(strings.TrimSuffix(mount.Path, "*"), "/")
+		if !strings.HasPrefix(path, "/") || strings.ContainsAny(path, "*{") {
+			continue
+		}
+		at := location{path, s.URL + path}
+		switch mount.Name {
+		case "mcp":
+			s.addEndpoint(a, mount, at)
+		case "model_proxy", "tool_loop":
+			s.addModels(mount, at)
+		case "catalog":
+			if s.Catalog == nil {
+				s.Catalog = &catalogAPI{location: at}
+				s.Catalog.paths, s.Catalog.schemas = a.CatalogPaths(path)
+			}
+		case "console":
+			s.ConsoleURL = s.URL + "/console"
+		case "oauth_server":
+			if strings.HasPrefix(path, "/.well-known/") {
+				continue
+			}
+		default:
+			continue
+		}
+		if rule := strings.TrimSuffix(mount.Path, "*"); mount.Name != "mcp" && !slices.Contains(s.Private, rule) {
+			s.Private = append(s.Private, rule)
+		}
+	}
+	s.nameEndpoints()
+	return s
+}
+
+func (s *site) addEndpoint(a *app.App, mount app.Mount, at location) {
+	server, ok := mount.Handler.(toolServer)
+	if !ok || slices.ContainsFunc(s.Endpoints, func(e *endpoint) bool { return e.Path == at.Path }) {
+		return
+	}
+	e := &endpoint{location: at, OAuth: passes(mount, "oauth_token"), KeyOptional: true}
+	for _, handler := range mount.Before {
+		if g, ok := handler.(guard); ok && !g.AdmitsAnonymous() {
+			e.KeyOptional = false
+		}
+	}
+	var served []*app.Tool
+	served, e.Definitions, e.Versions = server.Offer()
+	for _, t := range served {
+		e.Tools = append(e.Tools, tool{t.Name, t.Description.In(a.Locale), !t.Public || !e.KeyOptional})
+	}
+	s.Endpoints = append(s.Endpoints, e)
+}
+
+// addModels is called for tool_loop too, which may stand before a stock reverse_proxy.
+func (s *site) addModels(mount app.Mount, at location) {
+	if s.Models == nil {
+		s.Models = &modelAPI{location: at, Hosted: mount.Name == "tool_loop", Idempotent: passes(mount, "idempotency")}
+	}
+}
+
+// passes reports whether a request meets that handler on its way to the mount.
+func passes(mount app.Mount, name string) bool {
+	return slices.ContainsFunc(mount.Before, func(h caddyhttp.MiddlewareHandler) bool { return caddy.GetModuleName(h) == name })
+}
+
+// nameEndpoints calls /mcp by the gateway's name, and /catalog/mcp by that name and "catalog".
+func (s *site) nameEndpoints() {
+	slices.SortFunc(s.Endpoints, func(a, b *endpoint) int {
+		return cmp.Or(cmp.Compare(len(a.Path), len(b.Path)), cmp.Compare(a.Path, b.Path))
+	})
+	taken := map[string]bool{}
+	for i, e := range s.Endpoints {
+		if e.ID = slug(s.Name + strings.TrimSuffix(e.Path, "/mcp")); taken[e.ID] {
+			e.ID += "_" + strconv.Itoa(i+1)
+		}
+		taken[e.ID] = true
+	}
+}
+
+// CatalogErrors lists the catalogue's error codes, if either of its exits is mounted.
+func (s *site) CatalogErrors() []app.CatalogError {
+	if s.Catalog == nil && !slices.ContainsFunc([]string{"find", "describe", "call", "read_more", "account"}, s.Has) {
+		return nil
+	}
+	return app.CatalogErrors()
+}
