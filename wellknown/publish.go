@@ -9,6 +9,7 @@ import (
 	htmltemplate "html/template"
 	"io"
 	"net/http"
+	"strings"
 	"text/template"
 )
 
@@ -36,7 +37,8 @@ var (
 	homePage = htmltemplate.Must(htmltemplate.ParseFS(textFiles, "texts/home.html"))
 )
 
-// A publication is every file of one site, by path.
+// A publication is every file of one site, by its path in lower case:
+// Caddy's path matchers ignore case too.
 type publication struct {
 	*site
 	files map[string]http.Handler
@@ -83,7 +85,7 @@ func (p *publication) addCards() {
 }
 
 func (p *publication) add(path, mediaType string, body []byte) {
-	p.files[path] = newFile(mediaType, body, p.links())
+	p.files[strings.ToLower(path)] = newFile(mediaType, body, p.links())
 }
 
 func (p *publication) addJSON(path, mediaType string, document any) {

@@ -4,6 +4,7 @@ package wellknown
 
 import (
 	"net/http"
+	"strings"
 	"sync"
 
 	"github.com/caddyserver/caddy/v2"
@@ -53,7 +54,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyht
 		h.health.ServeHTTP(w, r)
 		return nil
 	}
-	file, ok := h.files()[r.URL.Path]
+	file, ok := h.files()[strings.ToLower(r.URL.Path)]
 	if !ok {
 		return next.ServeHTTP(w, r)
 	}

@@ -160,7 +160,7 @@ func TestFilesFollowTheCaddyfile(t *testing.T) {
 		},
 		{
 			name:  "moved, renamed and in Chinese",
-			edit:  gateway.Replace(t, "handle /mcp {", "handle /research_v2/mcp {"),
+			edit:  gateway.Replace(t, "handle /mcp {", "handle /Research_v2/mcp {"),
 			extra: "name My_Lab\nlocale zh",
 			gone:  []string{g.URL + "/mcp", "scirouter-research"}, kept: []string{g.URL + "/research_v2/mcp/server-card", "my-lab-research", `"server_label": "My_Lab"`},
 		},
@@ -180,6 +180,11 @@ func TestFilesFollowTheCaddyfile(t *testing.T) {
 			for _, text := range tc.kept {
 				if site.mentions(text) == nil {
 					t.Errorf("no file has %q", text)
+				}
+			}
+			for path, card := range site {
+				if prefix, isCard := strings.CutSuffix(path, "/server-card"); isCard && g.Do(t, http.MethodGet, strings.ToUpper(prefix)+"/server-card", "", "").Body != card.body {
+					t.Errorf("Caddy serves %s in any case, but its card in only one", prefix)
 				}
 			}
 			site.checkSkills(t)
