@@ -169,21 +169,28 @@ func TestStoreRefusesWrites(t *testing.T) {
 		}
 	}
 	exec(`CREATE TRIGGER broken BEFORE INSERT ON ledger_entries BEGIN SELECT RAISE(FAIL, 'the disk is full'); END`)
-	script := s.model.On("in flight", model.Turn{Hold: goOn})
+	script := s.model.On("in flight", model.Turn{Hold: goOn, Text: "Unpaid."})
 	call := func(i int) reply {
-		return a.chat(t, ask("priced", "in flight", streamed(i%2 == 1)), []string{idempotencyKey, fmt.Sprint(i)}[:i/2*2]...)
+		var header []string
+		if i >= 2 {
+			header = []string{idempotencyKey, fmt.Sprint(i)}
+		}
+		return a.post(t, "/small"+chatPath, ask("priced", "in flight", streamed(i%2 == 1)), header...)
 	}
 	together(5, func(i int) {
 		if i == 4 {
 			defer close(goOn)
 			testenv.Eventually(t, "four calls are in flight", func() bool { return script.Count() == 4 })
 		} else if r := call(i); !strings.Contains(r.body, "charge_pending") || strings.Contains(r.body, "[DONE]") || r.cost() > 0 ||
-			i%2 == 0 && (r.status != http.StatusServiceUnavailable || strings.Contains(r.body, model.DefaultText)) {
+			i%2 == 0 && (r.status != http.StatusServiceUnavailable || strings.Contains(r.body, "Unpaid.")) {
 			t.Errorf("call %d: %v", i, r)
 		}
 	})
 	if r := a.chat(t, ask("priced", "in flight")); r.status != http.StatusServiceUnavailable || script.Count() != 4 || !strings.Contains(s.Logs(), "the disk is full") {
 		t.Errorf("a new call: %v", r)
+	}
+	if r := call(2); r.status != http.StatusConflict {
+		t.Errorf("a repeat while its charge waits: %v", r)
 	}
 
 	exec(`DROP TRIGGER broken`)

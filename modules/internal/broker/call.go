@@ -250,6 +250,9 @@ func (c *call) settle(hold *ledger.Hold, receipt receipt, kept *result) (balance
 		return balance, nil
 	}
 	c.Logger.Error("settling a catalogue call", zap.String("request_id", c.id), zap.Error(err))
+	if c.claim != nil && errors.Is(err, ledger.ErrPending) {
+		c.claim.Outlast(hold.Done())
+	}
 	if errors.Is(err, ledger.ErrWriteLost) {
 		// The caller has paid and cannot come back for the rest.
 		c.whole = true

@@ -17,6 +17,9 @@ const (
 	firstBackoff  = 20 * time.Millisecond
 	maxBackoff    = time.Second
 	commitTimeout = time.Minute
+	// commitSpacing is the least time between commits on a busy SQLite store.
+	// A commit costs as much as ten charges, so this pays for itself.
+	commitSpacing = 2 * time.Millisecond
 	// cargoAttempts is how often a charge is tried with a log row or Write that
 	// fails, before it goes without.
 	cargoAttempts = 3
@@ -64,16 +67,42 @@ func (s *step) await(limit time.Duration) bool {
 
 // enqueue hands s to the commit loop. The caller holds l.mu.
 func (l *Ledger) enqueue(s *step) {
-	l.queue = append(l.queue, s)
-	signal(l.wake)
+	if l.queue = append(l.queue, s); len(l.queue) == 1 || l.worthCommitting() {
+		signal(l.wake)
+	}
+}
+
+// worthCommitting reports whether waiting could not even double the batch. A
+// lone caller therefore never waits. The caller holds l.mu.
+func (l *Ledger) worthCommitting() bool {
+	return l.local == nil || 2*len(l.queue) >= min(len(l.open), maxBatch)
+}
+
+// gather waits, until the given time at most, for more of the calls in flight to join the queue.
+func (l *Ledger) gather(until time.Time) {
+	for {
+		l.mu.Lock()
+		enough := len(l.queue) == 0 || l.worthCommitting()
+		l.mu.Unlock()
+		wait := time.Until(until)
+		if enough || wait <= 0 {
+			return
+		}
+		select {
+		case <-l.wake:
+		case <-time.After(wait):
+		}
+	}
 }
 
 // commitLoop writes whatever has queued up during the previous commit in one
 // transaction, so the busier the ledger, the less each call costs.
 func (l *Ledger) commitLoop(ctx context.Context) {
 	backoff := firstBackoff
+	var lastCommit time.Time
 	for {
 		closing := ctx.Err() != nil
+		l.gather(lastCommit.Add(commitSpacing))
 		batch := l.takeBatch()
 		if len(batch) == 0 {
 			if closing {
@@ -86,6 +115,7 @@ func (l *Ledger) commitLoop(ctx context.Context) {
 			continue
 		}
 		left, err := l.commit(batch)
+		lastCommit = time.Now()
 		if err == nil {
 			backoff = firstBackoff
 			continue

@@ -120,3 +120,27 @@ func TestRetryOfACommittedBatchChargesOnce(t *testing.T) {
 		cleanAudit(t, l)
 	})
 }
+
+func TestAFrozenNodeCannotKeepABalanceLocked(t *testing.T) {
+	t.Parallel() // it waits for the server's timeout
+	db := storetest.Postgres(t, testenv.Postgres(t).URL)
+	l := open(t, db, zap.NewNop())
+	credit(t, l, "ann", 100)
+	locked, thaw, ended := make(chan struct{}), make(chan struct{}), make(chan error)
+	go func() {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Hour) // a frozen node keeps no deadline
+		defer cancel()
+		ended <- db.Write(ctx, func(tx *store.Tx) error {
+			_, err := tx.Exec(`UPDATE balances SET balance = 0`)
+			close(locked)
+			<-thaw
+			return err
+		})
+	}()
+	<-locked
+	_, err := l.Hold(t.Context(), Request{Caller: caller("ann", "k"), Amount: 100})
+	close(thaw)
+	if frozen := <-ended; err != nil || frozen == nil {
+		t.Errorf("the hold: %v; the frozen transaction: %v", err, frozen)
+	}
+}

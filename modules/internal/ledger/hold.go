@@ -133,6 +133,10 @@ func (h *Hold) Settle(charge Charge) (balance money.Quota, err error) {
 	return s.balance, s.err
 }
 
+// Done is closed once the charge is committed, or given up at shutdown. Ask for
+// it after Settle.
+func (h *Hold) Done() <-chan struct{} { return h.end.done }
+
 // Void frees the money, unless the hold was settled. It is made to be deferred.
 func (h *Hold) Void() {
 	if s, wait := h.finish(voiding, Charge{}); s.kind == voiding {

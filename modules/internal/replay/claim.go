@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -49,6 +50,8 @@ type Claim struct {
 	id, userID, run string
 	released        chan struct{}
 
+	release sync.Once
+	pending <-chan struct{}
 	charged atomic.Int64
 	replied atomic.Bool
 }
@@ -206,15 +209,27 @@ func (c *Claim) Finish(reply []byte) error {
 // Charged is the sum of the costs given to Record.
 func (c *Claim) Charged() money.Quota { return money.Quota(c.charged.Load()) }
 
+// Outlast keeps the run alive after Release, until a charge that is still
+// waiting for the store is done. Else a repeat could run and pay again.
+func (c *Claim) Outlast(charge <-chan struct{}) { c.pending = charge }
+
 // Release ends the run and wakes those who wait for it. If it has stored no
 // reply, its value is freed, or, after a charge, marked as that of a dead run.
 // It is made to be deferred.
 func (c *Claim) Release() {
-	select {
-	case <-c.released:
-		return
-	default:
-	}
+	c.release.Do(func() {
+		if c.pending == nil {
+			c.end()
+			return
+		}
+		go func() {
+			<-c.pending
+			c.end()
+		}()
+	})
+}
+
+func (c *Claim) end() {
 	if !c.replied.Load() {
 		ctx, cancel := context.WithTimeout(context.Background(), writeTimeout)
 		defer cancel()

@@ -52,7 +52,7 @@ func OpenPostgres(ctx context.Context, address string) (*DB, error) {
 }
 
 func (db *DB) openPostgres(ctx context.Context, config *pgx.ConnConfig) error {
-	db.pool = stdlib.OpenDB(*config)
+	db.pool = stdlib.OpenDB(*config, stdlib.OptionAfterConnect(limitIdleTransactions))
 	db.closers = append(db.closers, db.pool.Close)
 	db.pool.SetMaxOpenConns(postgresConnections)
 	db.pool.SetMaxIdleConns(postgresConnections)
@@ -63,6 +63,10 @@ func (db *DB) openPostgres(ctx context.Context, config *pgx.ConnConfig) error {
 		return err
 	}
 	defer func() { _ = lock.Rollback() }()
+	// This transaction idles for as long as the migration takes.
+	if _, err := lock.ExecContext(ctx, `SET LOCAL idle_in_transaction_session_timeout = 0`); err != nil {
+		return err
+	}
 	if _, err := lock.ExecContext(ctx, `SELECT pg_advisory_xact_lock($1)`, migrationLock); err != nil {
 		return err
 	}
@@ -74,6 +78,14 @@ func (db *DB) openPostgres(ctx context.Context, config *pgx.ConnConfig) error {
 	}
 	db.watchRevisions(config)
 	return nil
+}
+
+// limitIdleTransactions has the server end the transaction of a node that froze
+// or lost power. Its locks on balances would stop every other node's billing.
+func limitIdleTransactions(ctx context.Context, conn *pgx.Conn) error {
+	_, err := conn.Exec(ctx, `SELECT set_config(name, '10s', false) FROM pg_settings
+		WHERE name = 'idle_in_transaction_session_timeout' AND setting = '0'`)
+	return err
 }
 
 func (db *DB) writePostgres(ctx context.Context, tx *Tx, change func(*Tx) error) error {

@@ -69,8 +69,12 @@ func (t *Tab) commit(reply []byte) error {
 		return nil
 	}
 	t.hold, t.charge.Write = nil, t.claim.Record(t.charge.Cost, reply)
-	if _, err := hold.Settle(t.charge); !errors.Is(err, ledger.ErrWriteLost) {
-		return err
+	_, err := hold.Settle(t.charge)
+	switch {
+	case errors.Is(err, ledger.ErrPending):
+		t.claim.Outlast(hold.Done())
+	case errors.Is(err, ledger.ErrWriteLost):
+		return nil // the ledger has logged it, and the claim's release records the charge
 	}
-	return nil // the ledger has logged it, and the claim's release records the charge
+	return err
 }
