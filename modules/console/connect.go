@@ -95,6 +95,11 @@ func (c *Console) recipients(locale lang.Locale) (all []recipient) {
 		}
 		all = append(all, recipient{health.Title, health.Hosts, receives})
 	}
+	// The address of a catalogue API is the operator's secret.
+	for _, name := range c.app.Catalog().Platforms() {
+		all = append(all, recipient{Name: lang.Text{EN: "%s (catalogue)", ZH: "%s（接口目录）"}.Format(name).In(locale),
+			Receives: lang.Text{EN: "The parameters of your calls to it", ZH: "你调用它时给的参数"}})
+	}
 	if c.site().tool("fetch_page") != nil {
 		all = append(all, recipient{Name: lang.Text{EN: "Sites read with fetch_page", ZH: "用 fetch_page 读取的网站"}.In(locale),
 			Receives: lang.Text{EN: "A request for that page", ZH: "对该网页的一次请求"}})

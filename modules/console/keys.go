@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/scirouter/scirouter/modules/internal/accounts"
@@ -39,7 +40,16 @@ func (c *Console) renderKeys(v *visit, secret string) error {
 	if err != nil {
 		return err
 	}
+	grants, err := c.app.OAuth().Grants(v.r.Context(), v.user.ID)
+	if err != nil {
+		return err
+	}
 	var apps []appRow
+	for _, grant := range grants {
+		if i := slices.IndexFunc(keys, func(key keyRow) bool { return key.ID == grant.KeyID }); i >= 0 {
+			apps = append(apps, appRow{grant, cmp.Or(keys[i].Name, keys[i].Hint), strings.TrimPrefix(grant.Resource, c.publicURL)})
+		}
+	}
 	return v.render(http.StatusOK, "keys", struct {
 		Secret string
 		Keys   []keyRow
@@ -144,4 +154,11 @@ func (c *Console) revokeKey(v *visit) error {
 		return err
 	}
 	return v.done(keysPath, "key-revoked")
+}
+
+func (c *Console) revokeApp(v *visit) error {
+	if err := c.app.OAuth().RevokeGrant(v.r.Context(), v.user.ID, v.r.PathValue("id")); err != nil {
+		return err
+	}
+	return v.done(keysPath, "app-revoked")
 }

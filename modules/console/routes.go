@@ -47,12 +47,15 @@ func (c *Console) routes() []route {
 		{"GET /console/keys/new", signedIn, c.newKeyPage},
 		{"POST /console/keys", signedIn, c.createKey},
 		{"POST /console/keys/{id}/revoke", signedIn, c.revokeKey},
+		{"POST /console/apps/{id}/revoke", signedIn, c.revokeApp},
 
 		{"GET /console/usage", signedIn, c.usagePage},
 		{"GET /console/connect", signedIn, c.connectPage},
 		{"GET /console/tools", signedIn, c.toolPage},
 		{"GET /console/tools/{name}", signedIn, c.toolPage},
 		{"POST /console/tools/{name}", signedIn, c.tryTool},
+		{"GET /console/catalog", signedIn, c.catalogPage},
+		{"GET /console/catalog/{id...}", signedIn, c.endpointPage},
 
 		{"GET /console/users", ownerOnly, c.usersPage},
 		{"POST /console/users", ownerOnly, c.createUser},

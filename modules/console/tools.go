@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -45,6 +46,9 @@ func (c *Console) toolPage(v *visit) error {
 	}
 	if v.r.PathValue("name") == "" {
 		return v.redirect(toolsPath + "/" + served[0].Name)
+	}
+	if endpoint := c.app.Catalog().Lookup(v.r.URL.Query().Get("endpoint")); endpoint != nil && v.r.Method != http.MethodPost {
+		v.r.PostForm = url.Values{"arg.capability": {endpoint.ID}, "more": {indentJSON(ownArguments(endpoint))}}
 	}
 	return c.renderTool(v, nil)
 }

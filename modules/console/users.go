@@ -2,13 +2,11 @@ package console
 
 import (
 	"cmp"
-	"errors"
 	"net/http"
 	"strings"
 
 	"github.com/scirouter/scirouter/modules/internal/accounts"
 	"github.com/scirouter/scirouter/modules/internal/lang"
-	"github.com/scirouter/scirouter/modules/internal/ledger"
 	"github.com/scirouter/scirouter/modules/internal/money"
 	"github.com/scirouter/scirouter/modules/internal/token"
 )
@@ -126,23 +124,10 @@ func (c *Console) creditUser(v *visit) error {
 	}
 	applied, err := c.app.Ledger().Credit(v.r.Context(), user.ID, amount, cmp.Or(v.field("ref"), v.field("once")))
 	if err != nil {
-		return v.retry(explainCredit(err), c.userPage)
+		return v.retry(err, c.userPage)
 	}
 	if !applied {
 		return v.done(usersPath+"/"+user.ID, "already-credited")
 	}
 	return v.done(usersPath+"/"+user.ID, "credited")
-}
-
-func explainCredit(err error) error {
-	switch {
-	case errors.Is(err, ledger.ErrRefUsed):
-		return lang.Errorf("That reference, or this form, was already used for another credit. Nothing was added.",
-			"这个凭据号（或这张表单）已用于另一笔充值，本次没有入账。")
-	case errors.Is(err, ledger.ErrAmount):
-		return lang.Errorf("The amount is zero or too large.", "金额不能为零，也不能过大。")
-	case errors.Is(err, ledger.ErrRef):
-		return lang.Errorf("A reference is one line of at most %d bytes.", "凭据号只能是一行，最长 %d 字节。", ledger.MaxRefLength)
-	}
-	return err
 }

@@ -121,6 +121,12 @@ func (p *Page) Follow(selector string) int {
 	return p.navigate("following "+selector, chromedp.Click(chromedp.CSS(selector)))
 }
 
+// Reload loads the page again and returns its status.
+func (p *Page) Reload() int {
+	p.t.Helper()
+	return p.navigate("reloading", chromedp.Reload())
+}
+
 // Enter presses the Enter key, waits for the next page and returns its status.
 func (p *Page) Enter() int {
 	p.t.Helper()
