@@ -1,13 +1,18 @@
 package catalog_test
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
+	"github.com/scirouter/scirouter/caddy/internal/gateway"
 	"github.com/scirouter/scirouter/caddy/internal/oauthflow"
 	"github.com/scirouter/scirouter/fixtures/testenv"
 )
@@ -134,6 +139,41 @@ func testOneIdempotencyKey(t *testing.T, m *market) {
 	if got := overMCP(c, "shop.reagents.get", args{"id": 22, "idempotency_key": "again"}); got.Code != "ok" {
 		t.Errorf("a failure did not free its key: %s", got.raw)
 	}
+}
+
+func TestACallWithAKeyOutlivesItsCaller(t *testing.T) {
+	t.Parallel()
+	arrived, proceed := make(chan struct{}, 2), make(chan struct{})
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		arrived <- struct{}{}
+		select {
+		case <-proceed:
+			_, _ = io.WriteString(w, `{"purity":1}`)
+		case <-r.Context().Done():
+		}
+	}))
+	t.Cleanup(server.Close)
+	m := &market{Gateway: gateway.Start(t, gateway.Options{Extra: shopBlock(t, "shop", server.URL, "timeout 2m") + "catalog {\nduplicate_wait 50ms\n}"})}
+	_, c := m.customer(t, "5")
+	for _, query := range []string{"", "?idempotency_key=assay"} {
+		ctx, hangUp := context.WithCancel(t.Context())
+		go func() { <-arrived; hangUp() }()
+		request, _ := http.NewRequestWithContext(ctx, http.MethodGet, m.URL+"/catalog/v1/shop.assay"+query, nil)
+		request.Header.Set("Authorization", "Bearer "+c.key)
+		if response, err := http.DefaultClient.Do(request); err == nil {
+			_ = response.Body.Close()
+			t.Fatalf("HTTP %d before the shop answered", response.StatusCode)
+		}
+		// The call with no key ends with its caller, and is free.
+		testenv.Eventually(t, "the first call has ended", func() bool {
+			time.Sleep(100 * time.Millisecond) // to stay within the key's rate
+			return c.get("account?what=usage").Data.Calls == 1
+		})
+	}
+	c.wantFailure(c.get("shop.assay?idempotency_key=assay"), "call_in_progress")
+	close(proceed)
+	testenv.Eventually(t, "the repeat gets the result", func() bool { return c.get("shop.assay?idempotency_key=assay").Meta.Replayed })
+	c.wantBalance("3")
 }
 
 func testMoneyRunsOut(t *testing.T, m *market) {

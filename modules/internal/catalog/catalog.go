@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -15,6 +16,8 @@ import (
 	"github.com/scirouter/scirouter/modules/internal/limit"
 	"github.com/scirouter/scirouter/modules/internal/openapi"
 )
+
+const maxParallelImports = 4
 
 // Config is what all APIs share.
 type Config struct {
@@ -52,8 +55,12 @@ func (e *Endpoint) searchText() []string {
 func New(config Config) (*Catalog, []Report, error) {
 	imported, reports, errs := make([][]*Endpoint, len(config.APIs)), make([]Report, len(config.APIs)), make([]error, len(config.APIs))
 	var imports sync.WaitGroup
+	// A document being parsed takes many times its size, so no more are open than can be worked on.
+	turns := make(chan struct{}, min(runtime.GOMAXPROCS(0), maxParallelImports))
 	for i, api := range config.APIs {
+		turns <- struct{}{}
 		imports.Go(func() {
+			defer func() { <-turns }()
 			if imported[i], reports[i], errs[i] = importAPI(api, &config); errs[i] != nil {
 				errs[i] = fmt.Errorf("api %s: %w", api.Name, errs[i])
 			}

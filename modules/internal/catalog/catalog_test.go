@@ -43,7 +43,9 @@ func TestOnlyPricedAndAllowedOperationsAreOffered(t *testing.T) {
 
 func TestMistakesNameTheirCause(t *testing.T) {
 	for annotation, want := range map[string]string{
-		`x-price: 0.01`:                               "x-price cannot be of type number; write it as",
+		`x-price: 0.01`:                               "x-price must be an object; write it as",
+		`x-paging: {type: link, size: "5"}`:           "size must be a whole number",
+		`x-aliases: {zh: 天气}`:                         "x-aliases zh must be a list",
 		`x-price: {amount: "-1"}`:                     "negative",
 		`x-price: {amount: 0.0000001}`:                "x-price: amount",
 		`x-price: {amount: 1, unit: item}`:            "needs max_per_call",

@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -126,6 +127,11 @@ func CanonicalID(id string) string {
 	return strings.Join(parts, ".")
 }
 
+var kindNames = map[reflect.Kind]string{
+	reflect.String: "text", reflect.Bool: "true or false", reflect.Slice: "a list, as in [a, b]",
+	reflect.Int64: "a whole number, with no quotes or decimal point",
+}
+
 // Annotation decodes one of the operation's extensions into target, which stays
 // as it is when there is none. A member that target lacks is an error.
 func (e *Entry) Annotation(name string, target any) error {
@@ -137,7 +143,7 @@ func (e *Entry) Annotation(name string, target any) error {
 	decoder.DisallowUnknownFields()
 	err := decoder.Decode(target)
 	if mismatch := (*json.UnmarshalTypeError)(nil); errors.As(err, &mismatch) {
-		return fmt.Errorf("%s cannot be of type %s", strings.TrimSpace(name+" "+mismatch.Field), mismatch.Value)
+		return fmt.Errorf("%s must be %s", strings.TrimSpace(name+" "+mismatch.Field), cmp.Or(kindNames[mismatch.Type.Kind()], "an object"))
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %s", name, strings.TrimPrefix(err.Error(), "json: "))

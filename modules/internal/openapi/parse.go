@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
+	"regexp"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -43,7 +44,7 @@ func (f File) parse() (*yaml.Node, error) {
 	}
 	var document yaml.Node
 	if err := yaml.Unmarshal(data, &document); err != nil {
-		return nil, fmt.Errorf("not valid JSON or YAML: %w", err)
+		return nil, fmt.Errorf("not valid JSON or YAML: %w%s", err, likelyCause(data))
 	}
 	if len(document.Content) == 0 {
 		return nil, errors.New("the file is empty")
@@ -53,6 +54,27 @@ func (f File) parse() (*yaml.Node, error) {
 		return nil, err
 	}
 	return mappingOnly(document.Content[0])
+}
+
+// slips are common causes of a syntax error that the parser's message does not name.
+var slips = []struct {
+	pattern *regexp.Regexp
+	cause   string
+}{
+	{regexp.MustCompile("(?m)^```"), "a Markdown code fence"},
+	{regexp.MustCompile(`(?m)^\s*//`), "a // comment"},
+	{regexp.MustCompile(`(?m)^ *\t+[\w/$-]`), "a tab, where YAML indents with spaces"},
+	{regexp.MustCompile(`(?m)^[ -]*([\w-]+:)?[\x{a0}\x{3000}]`), "a no-break or full-width space"},
+	{regexp.MustCompile(`(?m)^[ -]*[\w-]+：`), "a full-width colon"},
+}
+
+func likelyCause(data []byte) string {
+	for _, slip := range slips {
+		if at := slip.pattern.FindIndex(data); at != nil {
+			return fmt.Sprintf(" (line %d has %s)", bytes.Count(data[:at[1]], []byte("\n"))+1, slip.cause)
+		}
+	}
+	return ""
 }
 
 func mappingOnly(root *yaml.Node) (*yaml.Node, error) {
