@@ -162,6 +162,34 @@ func TestFilesAndKeysAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
+func testSavedReplies(t *testing.T, g *gateway.Gateway) {
+	for _, test := range []struct {
+		id, param, file, want string
+		status, items         int
+	}{
+		{"crossref.works.search", "query", "crossref/search-select.json", `"DOI":"10.1093/obo/9780199830060-0238"`, 200, 3},
+		{"crossref.works.search", "query", "crossref/empty.json", `"result_status":"empty"`, 200, 0},
+		{"crossref.works.search", "query", "crossref/error-400.json", `"code":"invalid_params"`, 400, 0},
+		{"europepmc.articles.search", "query", "europepmc/search-lite.json", `"pmid":"20516115"`, 200, 1},
+		{"pubchem.compounds.search", "name", "pubchem/properties-three-cids.json", `"MolecularWeight":"194.19"`, 200, 3},
+		{"pubchem.compounds.search", "name", "pubchem/fault-404-name-not-found.json", `"code":"not_found"`, 404, 0},
+	} {
+		reply, err := os.ReadFile(filepath.Join(testenv.Corpus(t, "sources"), test.file))
+		if err != nil {
+			t.Fatal(err)
+		}
+		source := filepath.Dir(test.file)
+		g.Sources.Intercept(source, func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+			w.WriteHeader(test.status)
+			_, _ = w.Write(reply)
+		})
+		if got := overMCP(caller{t, g.URL, g.Key}, test.id, args{test.param: "x"}); len(got.Data.Items) != test.items || !strings.Contains(got.raw, test.want) {
+			t.Errorf("%s: %.600s", test.file, got.raw)
+		}
+		g.Sources.Intercept(source, nil)
+	}
+}
+
 func TestStarterCatalogue(t *testing.T) {
 	t.Parallel()
 	g := gateway.Start(t, gateway.Options{})
@@ -194,6 +222,8 @@ func TestStarterCatalogue(t *testing.T) {
 		}
 	}
 	c.wantFailure(overMCP(c, "pubchem.compounds.get", args{"cid": 999999999}), "not_found")
+
+	t.Run("SavedReplies", func(t *testing.T) { testSavedReplies(t, g) })
 
 	// The catalogue and the research tools keep one rate: a rest that one is told to take binds the other.
 	g.Sources.Intercept("pubchem", func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
