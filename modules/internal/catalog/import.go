@@ -145,14 +145,15 @@ func (im *importer) endpoint(entry *openapi.Entry, place string) (*Endpoint, err
 		im.report.Skipped = append(im.report.Skipped, place+": "+unusable.Error())
 		return nil, nil
 	}
-	if e.Paging != nil && e.Paging.SizeParam != "" && !e.operation.Declares(e.Paging.SizeParam) {
-		return nil, fmt.Errorf("x-paging: size_param %s is not one of the operation's parameters", e.Paging.SizeParam)
+	if e.Paging != nil {
+		// An upstream ignores a misspelt parameter, and the caller would pay for the first page again and again.
+		for _, name := range []string{e.Paging.Param, e.Paging.SizeParam} {
+			if name != "" && !e.operation.Declares(name) {
+				return nil, fmt.Errorf("x-paging: %q is not one of the operation's parameters; if the document lacks it, add it in an overlay", name)
+			}
+		}
 	}
-	warnings := e.operation.Warnings
-	if e.Paging != nil && e.Paging.Param != "" && !e.operation.Declares(e.Paging.Param) {
-		warnings = append(warnings, "x-paging names the parameter "+e.Paging.Param+", which the document lacks: it is sent in the query")
-	}
-	for _, warning := range warnings {
+	for _, warning := range e.operation.Warnings {
 		im.report.Warnings = append(im.report.Warnings, place+": "+warning)
 	}
 	e.describe(entry)

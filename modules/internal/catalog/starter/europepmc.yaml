@@ -15,6 +15,7 @@ paths:
       parameters:
         - {name: query, in: query, required: true, description: "Words, or Europe PMC syntax such as AUTH:\"Doudna J\" AND PUB_YEAR:2024, or EXT_ID:20516115 AND SRC:MED.", schema: {type: string}, example: BRCA1 missense variants}
         - {name: resultType, in: query, description: core adds the abstract., schema: {type: string, enum: [lite, core], default: lite}}
+        - {name: cursorMark, in: query, schema: {type: string}}
         - $ref: "#/components/parameters/pageSize"
         - $ref: "#/components/parameters/format"
       responses:
@@ -34,6 +35,7 @@ paths:
       x-failure: {pointer: /errMsg, message: /errMsg}
       parameters:
         - $ref: "#/components/parameters/pmid"
+        - $ref: "#/components/parameters/page"
         - $ref: "#/components/parameters/pageSize"
         - $ref: "#/components/parameters/format"
       responses: {"200": {description: A page of citing articles.}}
@@ -48,12 +50,14 @@ paths:
       x-failure: {pointer: /errMsg, message: /errMsg}
       parameters:
         - $ref: "#/components/parameters/pmid"
+        - $ref: "#/components/parameters/page"
         - $ref: "#/components/parameters/pageSize"
         - $ref: "#/components/parameters/format"
       responses: {"200": {description: A page of references.}}
 components:
   parameters:
     pmid: {name: pmid, in: path, required: true, description: The PubMed id., schema: {type: integer, minimum: 1}, example: 20516115}
+    page: {name: page, in: query, schema: {type: integer, minimum: 1}}
     pageSize: {name: pageSize, in: query, description: Items on a page., schema: {type: integer, minimum: 1, maximum: 100, default: 25}}
     format: {name: format, in: query, x-fixed: json}
   schemas:
