@@ -129,6 +129,6 @@ var sdkScenarios = map[string]scenario{
 			t.Fatalf("%v\n%s%s", err, out, &stderr)
 		}
 		sent := script.Requests()[0].Header
-		equal(t, "headers", sent.Get("X-Api-Key")+" "+sent.Get("Anthropic-Version")+" "+sent.Get("Anthropic-Beta"), providerKey+" 2023-06-01 some-beta")
+		equal(t, "headers", sent.Get("X-Api-Key")+" "+sent.Get("Anthropic-Version")+" "+sent.Get("Anthropic-Beta"), providerKey+" 2023-01-01 some-beta")
 	},
 }

@@ -38,6 +38,9 @@ provider main {
 	key ` + providerKey + `
 }
 provider backup {
+	url BACKUP/v1
+}
+provider quirky {
 	url BACKUP/v1/
 	key ` + providerKey + `
 	key_header api-key
@@ -64,7 +67,7 @@ model priced {
 }
 model quirky {
 	price 1 2 0.5
-	upstream backup
+	upstream quirky
 }
 model strict {
 	upstream strict

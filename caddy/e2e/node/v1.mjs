@@ -6,7 +6,7 @@ import OpenAI from "openai";
 
 const [url, apiKey] = process.argv.slice(2);
 const openai = new OpenAI({ baseURL: `${url}/v1`, apiKey });
-const anthropic = new Anthropic({ baseURL: url, apiKey, defaultHeaders: { "anthropic-beta": "some-beta" } });
+const anthropic = new Anthropic({ baseURL: url, apiKey, defaultHeaders: { "anthropic-version": "2023-01-01", "anthropic-beta": "some-beta" } });
 
 const hosted = { type: "mcp", server_label: "scirouter" };
 const ask = (content, rest) => ({ model: "priced", messages: [{ role: "user", content }], ...rest });
