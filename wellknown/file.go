@@ -26,9 +26,9 @@ const (
 	typeHTML      = "text/html; charset=utf-8"
 )
 
-// The two best levels take many times as long for a few bytes more, and the
+// Higher levels allocate tens of megabytes a file to save a few bytes, and the
 // first request after a reload waits for them.
-const brotliLevel = 9
+const brotliLevel = 5
 
 var codings = []string{"br", "gzip"}
 

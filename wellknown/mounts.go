@@ -21,10 +21,21 @@ type (
 	guard interface{ AdmitsAnonymous() bool }
 )
 
-// readSite describes the handlers that the configuration mounts.
-func readSite(a *app.App) *site {
+// beside returns the handlers in the same site as h. Another site may be private.
+func beside(h *Handler, mounts []app.Mount) (same []app.Mount) {
+	own := slices.IndexFunc(mounts, func(m app.Mount) bool { return m.Handler == h })
+	for _, mount := range mounts {
+		if own >= 0 && mount.Site == mounts[own].Site {
+			same = append(same, mount)
+		}
+	}
+	return same
+}
+
+// readSite describes the mounted handlers.
+func readSite(a *app.App, mounts []app.Mount) *site {
 	s := &site{URL: a.PublicURL, Name: a.Name, Version: app.Version(), Currency: a.Currency, Chinese: a.Locale == "zh"}
-	for _, mount := range a.Mounts() {
+	for _, mount := range mounts {
 		// A handler under no plain path matcher has no address to publish.
 		path := strings.TrimSuffix(strings.TrimSuffix(mount.Path, "*"), "/")
 		if !strings.HasPrefix(path, "/") || strings.ContainsAny(path, "*{") {
@@ -43,10 +54,6 @@ func readSite(a *app.App) *site {
 			}
 		case "console":
 			s.ConsoleURL = s.URL + "/console"
-		case "oauth_server":
-			if strings.HasPrefix(path, "/.well-known/") {
-				continue
-			}
 		default:
 			continue
 		}

@@ -50,6 +50,9 @@ type catalogAPI struct {
 	paths, schemas definitions
 }
 
+// IsHTTPS tells whether hosted clients can connect at all.
+func (s *site) IsHTTPS() bool { return strings.HasPrefix(s.URL, "https://") }
+
 // Serving returns the first endpoint that has the tool, or nil.
 func (s *site) Serving(name string) *endpoint {
 	for _, e := range s.Endpoints {

@@ -18,7 +18,7 @@ func init() { caddy.RegisterModule(Handler{}) }
 
 // Handler serves the discovery files, the home page, robots.txt and /healthz,
 // and passes any other request on. The files are made once for each
-// configuration, from its public URL and the handlers that it mounts.
+// configuration, from its public URL and the handlers in the same site.
 type Handler struct {
 	health *health
 	files  func() map[string]http.Handler
@@ -39,7 +39,7 @@ func (h *Handler) Provision(ctx caddy.Context) error {
 	logger := ctx.Logger()
 	h.health = &health{app: a}
 	h.files = sync.OnceValue(func() map[string]http.Handler {
-		files, err := publish(readSite(a))
+		files, err := publish(readSite(a, beside(h, a.Mounts())))
 		if err != nil {
 			logger.Error("could not make the discovery files, so none is served", zap.Error(err))
 			return nil

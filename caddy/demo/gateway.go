@@ -50,7 +50,7 @@ func startGateway(ctx context.Context, binary string, env ...string) (_ *gateway
 	cmd := exec.CommandContext(ctx, binary, "run", "--config", "Caddyfile")
 	// Nothing is inherited, so that the user's own settings and keys stay out of it.
 	cmd.Env = append([]string{
-		"XDG_DATA_HOME=" + g.dir, "XDG_CONFIG_HOME=" + g.dir, "CADDY_ADMIN=127.0.0.1:0",
+		"XDG_DATA_HOME=" + filepath.Join(g.dir, "data"), "XDG_CONFIG_HOME=" + g.dir, "CADDY_ADMIN=127.0.0.1:0",
 		"SCIROUTER_URL=" + g.url, "SCIROUTER_API_KEY=" + g.key,
 	}, env...)
 	cmd.Stderr = &log

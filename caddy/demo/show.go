@@ -41,7 +41,7 @@ func showLoop(ctx context.Context, g *gateway) error {
 	}
 	defer func() { _ = body.Close() }()
 
-	lines := bufio.NewScanner(body)
+	lines, margin := bufio.NewScanner(body), "\n  "
 	for lines.Scan() {
 		data, isEvent := strings.CutPrefix(lines.Text(), "data: ")
 		chunk := gjson.Parse(data)
@@ -56,8 +56,9 @@ func showLoop(ctx context.Context, g *gateway) error {
 			fmt.Printf("  [round %s] %s %s in %s ms: %s\n", tool.Get("round"), tool.Get("name"), tool.Get("status"), tool.Get("ms"), tool.Get("summary"))
 		case totals.Get("tool_rounds").Exists():
 			fmt.Printf("\n\n  %s model calls, %s tool calls\n", totals.Get("tool_rounds"), totals.Get("tool_calls.#"))
-		default:
-			fmt.Print(chunk.Get("choices.0.delta.content").Str)
+		case chunk.Get("choices.0.delta.content").Str != "":
+			fmt.Print(margin, chunk.Get("choices.0.delta.content").Str)
+			margin = ""
 		}
 	}
 	return errors.Join(errors.New("the stream ended early"), lines.Err())

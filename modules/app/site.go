@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
@@ -20,6 +21,8 @@ type Mount struct {
 	// Name is the handler's, such as "mcp".
 	Name    string
 	Handler caddyhttp.MiddlewareHandler
+	// Site is the same for handlers on one server under the same host names.
+	Site string
 	// Path is the innermost path matcher, such as "/mcp" or "/v1/*". It is empty where there is none.
 	Path string
 	// Before is the handlers that a request passes on its way here, outermost first.
@@ -95,7 +98,7 @@ func (a *App) readSite() *site {
 			for _, address := range httpApp.Servers[name].Listen {
 				s.addListener(address)
 			}
-			s.walk(httpApp.Servers[name].Routes, place{})
+			s.walk(httpApp.Servers[name].Routes, place{site: name})
 		}
 	}
 	return s
@@ -111,6 +114,7 @@ func (s *site) addListener(address string) {
 
 // place is how far a walk through the routes has come.
 type place struct {
+	site     string
 	path     string
 	stripped string // by handle_path
 	before   []caddyhttp.MiddlewareHandler
@@ -120,15 +124,18 @@ func (s *site) walk(routes caddyhttp.RouteList, outer place) {
 	// What a route with a path adds counts for later routes with the same path.
 	added := map[string][]caddyhttp.MiddlewareHandler{}
 	for _, route := range routes {
-		paths := s.readMatchers(route.MatcherSets)
+		hosts, paths := readMatchers(route.MatcherSets)
+		s.hosts = append(s.hosts, hosts...)
+		at := outer
+		at.site = strings.Join(append([]string{outer.site}, hosts...), " ")
 		if len(paths) == 0 {
-			next := s.visit(route, outer)
+			next := s.visit(route, at)
 			if len(route.MatcherSets) == 0 {
 				outer = next
 			}
 		}
 		for _, path := range paths {
-			inner := place{outer.stripped + path, outer.stripped, slices.Concat(outer.before, added[path])}
+			inner := place{at.site, outer.stripped + path, outer.stripped, slices.Concat(outer.before, added[path])}
 			added[path] = s.visit(route, inner).before[len(outer.before):]
 		}
 	}
@@ -143,23 +150,23 @@ func (s *site) visit(route caddyhttp.Route, at place) place {
 		case *rewrite.Rewrite:
 			at.stripped += h.StripPathPrefix
 		}
-		s.mounts = append(s.mounts, Mount{Name: caddy.GetModuleName(handler), Handler: handler, Path: at.path, Before: at.before})
+		s.mounts = append(s.mounts, Mount{Name: caddy.GetModuleName(handler), Handler: handler, Site: at.site, Path: at.path, Before: at.before})
 		at.before = append(slices.Clip(at.before), handler)
 	}
 	return at
 }
 
-// readMatchers notes the hosts that sets name, and returns the paths.
-func (s *site) readMatchers(sets caddyhttp.MatcherSets) (paths []string) {
+// readMatchers returns the hosts and the paths that sets name.
+func readMatchers(sets caddyhttp.MatcherSets) (hosts, paths []string) {
 	for _, matcher := range slices.Concat(sets...) {
 		switch m := matcher.(type) {
 		case *caddyhttp.MatchPath:
 			paths = append(paths, *m...)
 		case *caddyhttp.MatchHost:
-			s.hosts = append(s.hosts, *m...)
+			hosts = append(hosts, *m...)
 		}
 	}
-	return paths
+	return hosts, paths
 }
 
 // ownListeners returns the addresses that no tool may be sent to.

@@ -144,6 +144,20 @@ func TestFilesFollowTheCaddyfile(t *testing.T) {
 			gone: []string{"web_search", "find_precedents", "search the web"}, kept: []string{"resolve_identifier"},
 		},
 		{
+			name: "the other three dropped",
+			edit: gateway.Replace(t, "\t\tmcp\n", "\t\tmcp web_search find_precedents\n"),
+			gone: []string{"search_literature", "fetch_page", "resolve_identifier"}, kept: []string{"find_precedents"},
+		},
+		{
+			name: "the catalogue moved to another site",
+			edit: func(s string) string {
+				s = gateway.Replace(t, "\tpublic_site\n", "\tpublic_site\n\tbind 127.0.0.1\n")(s)
+				return withoutRoutes(t, s, "/catalog/mcp", "/catalog/v1/*") + strings.Replace(g.URL, "localhost", "inner.test", 1) +
+					" {\nbind 127.0.0.1\nhandle /catalog/mcp {\napi_key\nkey_limit\nmcp call read_more\n}\n}\n"
+			},
+			gone: []string{"/catalog/", "read_more"}, kept: []string{"fetch_page"},
+		},
+		{
 			name: "the catalogue dropped",
 			edit: func(s string) string { return withoutRoutes(t, s, "/catalog/mcp", "/catalog/v1/*") },
 			gone: []string{"/catalog/", "scirouter-catalog", "read_more", "cursor_expired"}, kept: []string{"/v1/chat/completions"},
