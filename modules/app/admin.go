@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"sync/atomic"
 
 	"github.com/caddyserver/caddy/v2"
 
@@ -30,10 +29,7 @@ func (adminAPI) CaddyModule() caddy.ModuleInfo {
 // Routes implements caddy.AdminRouter.
 func (adminAPI) Routes() []caddy.AdminRoute { return slices.Clone(adminRoutes) }
 
-var (
-	adminRoutes   []caddy.AdminRoute
-	adminListener atomic.Pointer[string]
-)
+var adminRoutes []caddy.AdminRoute
 
 // action is something that the operator can do, through the admin API or the command that calls it.
 type action[In, Out any] struct{ path string }

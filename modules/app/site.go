@@ -5,7 +5,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
-	"os"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -91,7 +91,7 @@ func (a *App) readSite() *site {
 	if public, err := url.Parse(a.PublicURL); err == nil {
 		s.hosts = append(s.hosts, public.Hostname())
 	}
-	s.addListener(cmp.Or(os.Getenv("CADDY_ADMIN"), caddy.DefaultAdminListen))
+	s.addListener(cmp.Or(expand(adminListen(a.ctx)), caddy.DefaultAdminListen))
 	loaded, _ := a.ctx.AppIfConfigured("http")
 	if httpApp, ok := loaded.(*caddyhttp.App); ok {
 		for _, name := range slices.Sorted(maps.Keys(httpApp.Servers)) {
@@ -170,10 +170,20 @@ func readMatchers(sets caddyhttp.MatcherSets) (hosts, paths []string) {
 }
 
 // ownListeners returns the addresses that no tool may be sent to.
-func (a *App) ownListeners() []string {
-	listeners := a.site().listeners
-	if admin := adminListener.Load(); admin != nil {
-		listeners = append(slices.Clip(listeners), *admin)
+func (a *App) ownListeners() []string { return a.site().listeners }
+
+// adminListen returns the address of the `admin` option, or "". Caddy has no
+// accessor for it, and a tool that reached the admin API could read every secret.
+func adminListen(ctx caddy.Context) string {
+	value := reflect.ValueOf(ctx)
+	for _, field := range []string{"cfg", "Admin", "Listen"} {
+		if value = reflect.Indirect(value); !value.IsValid() {
+			return ""
+		}
+		value = value.FieldByName(field)
 	}
-	return listeners
+	if value.Kind() != reflect.String {
+		return ""
+	}
+	return value.String()
 }
