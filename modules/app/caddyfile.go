@@ -125,14 +125,40 @@ func countOption(value *int) func(*caddyfile.Dispenser) error {
 	}
 }
 
-func durationOption(value *caddy.Duration) func(*caddyfile.Dispenser) error {
+func listOption(values *[]string) func(*caddyfile.Dispenser) error {
 	return func(d *caddyfile.Dispenser) error {
-		name, text := d.Val(), strings.Join(d.RemainingArgs(), " ")
-		duration, err := caddy.ParseDuration(text)
-		if err != nil || duration <= 0 {
-			return d.Errf("%s takes a duration such as 30s, 5m or 7d, not %q", name, text)
+		name, args := d.Val(), d.RemainingArgs()
+		if *values = append(*values, args...); len(args) == 0 {
+			return d.Errf("%s takes one value or more", name)
 		}
-		*value = caddy.Duration(duration)
+		return nil
+	}
+}
+
+func flagOption(value *bool) func(*caddyfile.Dispenser) error {
+	return func(d *caddyfile.Dispenser) error {
+		*value = true
+		if name := d.Val(); d.NextArg() {
+			return d.Errf("%s takes no value", name)
+		}
+		return nil
+	}
+}
+
+// durationOption gives the last value that is written to all that follow it.
+func durationOption(values ...*caddy.Duration) func(*caddyfile.Dispenser) error {
+	return func(d *caddyfile.Dispenser) error {
+		name, args := d.Val(), d.RemainingArgs()
+		if len(args) == 0 || len(args) > len(values) {
+			return d.Errf("%s takes a duration such as 30s, 5m or 7d", name)
+		}
+		for i, value := range values {
+			text := args[min(i, len(args)-1)]
+			duration, err := caddy.ParseDuration(text)
+			if *value = caddy.Duration(duration); err != nil || duration <= 0 {
+				return d.Errf("%s takes a duration such as 30s, 5m or 7d, not %q", name, text)
+			}
+		}
 		return nil
 	}
 }

@@ -1,7 +1,6 @@
 package app
 
 import (
-	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 )
 
@@ -41,9 +40,9 @@ func (a *App) parseProvider(d *caddyfile.Dispenser) error {
 		"key_header":              textOption(&c.KeyHeader),
 		"header":                  c.parseHeader,
 		"endpoints":               listOption(&c.Endpoints),
-		"timeout":                 durationsOption(&c.Timeout),
-		"failover_after":          durationsOption(&c.StreamFailoverAfter, &c.FailoverAfter),
-		"rest":                    durationsOption(&c.Rest),
+		"timeout":                 durationOption(&c.Timeout),
+		"failover_after":          durationOption(&c.StreamFailoverAfter, &c.FailoverAfter),
+		"rest":                    durationOption(&c.Rest),
 		"allow":                   listOption(&c.Allow),
 		"final_round":             textOption(&c.FinalRound),
 		"output_limit_field":      textOption(&c.OutputLimitField),
@@ -111,42 +110,4 @@ func (c *ModelConfig) parseUpstream(d *caddyfile.Dispenser) error {
 	err := parseBlock(d, map[string]func(*caddyfile.Dispenser) error{"no_tools": flagOption(&upstream.NoTools)})
 	c.Upstreams = append(c.Upstreams, upstream)
 	return err
-}
-
-func listOption(values *[]string) func(*caddyfile.Dispenser) error {
-	return func(d *caddyfile.Dispenser) error {
-		name, args := d.Val(), d.RemainingArgs()
-		if *values = append(*values, args...); len(args) == 0 {
-			return d.Errf("%s takes one value or more", name)
-		}
-		return nil
-	}
-}
-
-func flagOption(value *bool) func(*caddyfile.Dispenser) error {
-	return func(d *caddyfile.Dispenser) error {
-		*value = true
-		if name := d.Val(); d.NextArg() {
-			return d.Errf("%s takes no value", name)
-		}
-		return nil
-	}
-}
-
-// durationsOption gives the last value that is written to all that follow it.
-func durationsOption(values ...*caddy.Duration) func(*caddyfile.Dispenser) error {
-	return func(d *caddyfile.Dispenser) error {
-		name, args := d.Val(), d.RemainingArgs()
-		if len(args) == 0 || len(args) > len(values) {
-			return d.Errf("%s takes a duration such as 30s", name)
-		}
-		for i, value := range values {
-			text := args[min(i, len(args)-1)]
-			duration, err := caddy.ParseDuration(text)
-			if *value = caddy.Duration(duration); err != nil || duration <= 0 {
-				return d.Errf("%s takes a duration above zero such as 30s, not %q", name, text)
-			}
-		}
-		return nil
-	}
 }

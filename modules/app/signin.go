@@ -150,7 +150,7 @@ func isHTTPSOrLoopback(u *url.URL) bool {
 //	}
 func (c *SignInConfig) parse(d *caddyfile.Dispenser) error {
 	return parseBlock(d, map[string]func(*caddyfile.Dispenser) error{
-		"session_lifetime": durationsOption(&c.SessionLifetime),
+		"session_lifetime": durationOption(&c.SessionLifetime),
 		"password_failures": func(d *caddyfile.Dispenser) (err error) {
 			if c.PasswordFailures, err = limit.ParseRate(strings.Join(d.RemainingArgs(), "")); err != nil {
 				return d.Errf("password_failures: %v", err)

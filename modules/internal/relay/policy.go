@@ -73,16 +73,20 @@ func keepsState(call *modelcall.Call, provider *models.Provider) bool {
 	return (call.Endpoint == modelcall.Responses || call.Endpoint == modelcall.Messages) && !slices.Contains(provider.Allowed, storedState)
 }
 
+// fold returns a name as a provider that ignores case reads it.
+func fold(name string) string { return strings.ToLower(strings.ReplaceAll(name, "ſ", "s")) }
+
 func findUnbilled(call *modelcall.Call, model *models.Model, provider *models.Provider) (param, allowance string) {
 	for _, member := range call.Fields {
-		harmless, listed := unbilled[member.Key]
-		if !listed || slices.Contains(provider.Allowed, member.Key) {
+		name := fold(member.Key)
+		harmless, listed := unbilled[name]
+		if !listed || slices.Contains(provider.Allowed, name) {
 			continue
 		}
 		// An empty object turns a search on.
 		value := gjson.ParseBytes(member.Value)
 		if value.IsObject() || !dialect.IsEmpty(value) && !slices.Contains(harmless, value.Str) {
-			return member.Key, member.Key
+			return member.Key, name
 		}
 	}
 	if slices.Contains(provider.Allowed, providerTools) {
@@ -101,13 +105,13 @@ func findUnbilled(call *modelcall.Call, model *models.Model, provider *models.Pr
 
 func findState(call *modelcall.Call, provider *models.Provider) string {
 	for _, member := range call.Fields {
-		switch {
-		case slices.Contains(stateFields, member.Key):
-			if !slices.Contains(provider.Allowed, member.Key) && !dialect.IsEmpty(gjson.ParseBytes(member.Value)) {
+		switch name := fold(member.Key); {
+		case slices.Contains(stateFields, name):
+			if !slices.Contains(provider.Allowed, name) && !dialect.IsEmpty(gjson.ParseBytes(member.Value)) {
 				return member.Key
 			}
-		case member.Key == "input", member.Key == "messages", member.Key == "tools":
-			if refersToState(gjson.ParseBytes(member.Value), member.Key == "input", 0) {
+		case name == "input", name == "messages", name == "tools":
+			if refersToState(gjson.ParseBytes(member.Value), name == "input", 0) {
 				return member.Key
 			}
 		}
@@ -124,7 +128,7 @@ func refersToState(value gjson.Result, isInput bool, depth int) bool {
 	}
 	var found, hasID, hasKind bool
 	value.ForEach(func(key, member gjson.Result) bool {
-		switch key.Str {
+		switch fold(key.Str) {
 		case "parameters", "input_schema", "input_examples", "output_schema", "input", "annotations", "citations":
 		case "file_id", "file_ids", "vector_store_ids", "container_id":
 			found = !dialect.IsEmpty(member)

@@ -173,6 +173,7 @@ func TestCheck(t *testing.T) {
 		{modelcall.Chat, `,"service_tier":"auto","models":[],"enable_search":false,"tools":[{"type":"function"}]`, "", ""},
 		{modelcall.Chat, `,"service_tier":"priority"`, "service_tier", "service_tier"},
 		{modelcall.Chat, `,"models":["dear"]`, "models", "models"},
+		{modelcall.Chat, `,"Plugins":[{"id":"web"}]`, "Plugins", "plugins"},
 		{modelcall.Chat, `,"web_search_options":{}`, "web_search_options", "web_search_options"},
 		{modelcall.Messages, `,"tools":[{"type":"web_search_20250305"}]`, "tools", providerTools},
 		{modelcall.Messages, `,"tools":[{"name":"f","input_schema":{"properties":{"file_id":{"type":"string"}}}}],"messages":[{"content":[{"type":"tool_use","id":"t","input":{"file_id":"1"}}]}]`, "", ""},
