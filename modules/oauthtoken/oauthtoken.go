@@ -126,7 +126,7 @@ func (h *Handler) verify(r *http.Request, resources []resource) (*oauth.Access, 
 
 func (h *Handler) refuse(w http.ResponseWriter, r *http.Request, refusal *apierror.Error) {
 	if !h.app.Screen(h, w, r) {
-		refusal.Write(w, h.app.Locale)
+		h.app.Refuse(h, w, r, refusal)
 	}
 }
 
