@@ -6,15 +6,18 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/scirouter/scirouter/caddy/internal/gateway"
 	"github.com/scirouter/scirouter/fixtures/model"
+	"github.com/scirouter/scirouter/fixtures/testenv"
 )
 
 const (
@@ -77,18 +80,32 @@ const otherRoutes = `
 	}
 	handle /v1/* {`
 
-// TestOneGateway holds the tests that leave the process running. Each has its own accounts.
-func TestOneGateway(t *testing.T) {
-	s := start(t)
+// scenarios leave the process running and have accounts of their own, so they share a gateway.
+type scenarios map[string]func(*testing.T, *site)
+
+// onEveryStore are those in which the store plays a part of its own.
+var onEveryStore = scenarios{
+	"burst": burst, "hanging up": hangingUp, "long stream": longStream, "output limits": outputLimits,
+	"calls in flight": callsInFlight, "idempotency rules": idempotencyRules, "idempotency limits": idempotencyLimits,
+	"idempotent run outlives its caller": idempotentRunOutlivesItsCaller,
+}
+
+func TestOnSQLite(t *testing.T) {
+	all := scenarios{
+		"provider failures": providerFailures, "later round fails": laterRoundFails, "recordings": recordings,
+		"official SDKs": officialSDKs, "other chains": otherChains, "response cache": responseCache, "commands": commands,
+	}
+	maps.Copy(all, onEveryStore)
+	all.run(t, start(t))
+}
+
+func TestOnPostgres(t *testing.T) {
+	onEveryStore.run(t, start(t, "store postgres "+testenv.Postgres(t).URL))
+}
+
+func (all scenarios) run(t *testing.T, s *site) {
 	t.Run("calls", func(t *testing.T) {
-		for name, test := range map[string]func(*testing.T, *site){
-			"burst": burst, "hanging up": hangingUp, "long stream": longStream, "provider failures": providerFailures,
-			"later round fails": laterRoundFails, "output limits": outputLimits, "calls in flight": callsInFlight,
-			"recordings": recordings, "official SDKs": officialSDKs, "other chains": otherChains,
-			"idempotency rules": idempotencyRules, "idempotency limits": idempotencyLimits,
-			"idempotent run outlives its caller": idempotentRunOutlivesItsCaller, "response cache": responseCache,
-			"commands": commands,
-		} {
+		for name, test := range all {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()
 				test(t, s)
@@ -107,12 +124,12 @@ type site struct {
 	users atomic.Int64
 }
 
-func start(t *testing.T) *site {
+func start(t *testing.T, extra ...string) *site {
 	s := &site{model: model.New()}
 	provider := httptest.NewServer(s.model)
 	t.Cleanup(provider.Close)
 	s.Gateway = gateway.Start(t, gateway.Options{
-		Upstream: provider.URL + "/v1", Extra: settings,
+		Upstream: provider.URL + "/v1", Extra: settings + strings.Join(extra, "\n"),
 		Edit: gateway.Replace(t, "\thandle /v1/* {", fmt.Sprintf(otherRoutes, provider.URL)),
 	})
 	return s

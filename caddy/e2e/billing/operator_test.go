@@ -15,6 +15,7 @@ import (
 
 	_ "modernc.org/sqlite"
 
+	"github.com/scirouter/scirouter/caddy/internal/gateway"
 	"github.com/scirouter/scirouter/fixtures/model"
 	"github.com/scirouter/scirouter/fixtures/testenv"
 )
@@ -50,6 +51,20 @@ func commands(t *testing.T, s *site) {
 	var u usage
 	if s.JSON(t, &u, "usage", "--user", a.name); u != (usage{Requests: 3, Input: 30, Output: 10, Cost: 530, Balance: 9_999_470}) {
 		t.Errorf("%+v", u)
+	}
+}
+
+func TestMistakesInSettingsAreNamed(t *testing.T) {
+	for says, options := range map[string]gateway.Options{
+		"log_retention takes a duration": {Extra: "billing {\nlog_retention 90\n}"},
+		"1s or more":                     {Extra: "billing {\nhold_lifetime 5ms\n}"},
+		"meter has no settings":          {Edit: gateway.Replace(t, "\tmeter\n", "\tmeter {\nprice 1 2\n}\n")},
+		"`ttl 5m`":                       {Edit: gateway.Replace(t, "\tresponse_cache\n", "\tresponse_cache {\nttl soon\n}\n")},
+		"at most 144 MiB":                {Edit: gateway.Replace(t, "\tidempotency\n", "\tidempotency {\nmax_reply 1GiB\n}\n")},
+	} {
+		if output, err := gateway.New(t, options).Cmd(t, "validate").CombinedOutput(); err == nil || !bytes.Contains(output, []byte(says)) {
+			t.Errorf("want a refusal with %q, got %v: %s", says, err, output)
+		}
 	}
 }
 
@@ -98,7 +113,7 @@ func TestLogMetricsRetentionAndAudit(t *testing.T) {
 		}
 	}
 
-	s.Options.Extra = strings.Replace(settings, "billing {", "billing {\nlog_retention 1s", 1)
+	s.Options.Extra = settings + "billing {\nlog_retention 1s\n}"
 	s.checkMetrics(t, `upstream_up{model="flat",position="1",provider="default"} 0`, `upstream_up{model="priced",position="1",provider="default"} 1`)
 	if err := s.Reload(t); err != nil {
 		t.Fatal(err)
@@ -157,11 +172,7 @@ func (s *site) checkMetrics(t *testing.T, lines ...string) {
 
 // The store is made to refuse charges while calls are in flight, as a full disk does.
 func TestStoreRefusesWrites(t *testing.T) {
-	s := start(t)
-	s.Options.Extra = strings.Replace(settings, "billing {", "billing {\ncommit_wait 1s", 1)
-	if err := s.Reload(t); err != nil {
-		t.Fatal(err)
-	}
+	s := start(t, "billing {\ncommit_wait 1s\n}")
 	a, db, goOn := s.account(t, "1"), s.openStore(t), make(chan struct{})
 	exec := func(statement string) {
 		if _, err := db.ExecContext(t.Context(), statement); err != nil {
@@ -186,13 +197,19 @@ func TestStoreRefusesWrites(t *testing.T) {
 			t.Errorf("call %d: %v", i, r)
 		}
 	})
-	if r := a.chat(t, ask("priced", "in flight")); r.status != http.StatusServiceUnavailable || script.Count() != 4 || !strings.Contains(s.Logs(), "the disk is full") {
+	testenv.Eventually(t, "the log names the cause", func() bool { return strings.Contains(s.Logs(), "the disk is full") })
+	if r := a.chat(t, ask("priced", "in flight")); r.status != http.StatusServiceUnavailable || script.Count() != 4 {
 		t.Errorf("a new call: %v", r)
 	}
 	if r := call(2); r.status != http.StatusConflict {
 		t.Errorf("a repeat while its charge waits: %v", r)
 	}
 
+	// The waiting charges also outlast a reload.
+	s.Options.Extra = settings
+	if err := s.Reload(t); err != nil {
+		t.Fatal(err)
+	}
 	exec(`DROP TRIGGER broken`)
 	a.settled(t, 4)
 	for i := 2; i < 4; i++ {

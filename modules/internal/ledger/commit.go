@@ -18,7 +18,7 @@ const (
 	maxBackoff    = time.Second
 	commitTimeout = time.Minute
 	// commitSpacing is the least time between commits on a busy SQLite store.
-	// A commit costs as much as ten charges, so this pays for itself.
+	// Most of a small commit's cost does not depend on its size.
 	commitSpacing = 2 * time.Millisecond
 	// cargoAttempts is how often a charge is tried with a log row or Write that
 	// fails, before it goes without.
