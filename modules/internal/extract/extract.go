@@ -42,8 +42,14 @@ const (
 	maxCost            = 180 << 20
 )
 
-// working keeps extractions from crowding out the requests that only need a moment.
-var working = make(chan struct{}, max(2, runtime.GOMAXPROCS(0)))
+// Two lanes keep extractions from crowding out other requests, and ordinary
+// pages from queueing behind huge ones.
+var (
+	ordinaryLane = make(chan struct{}, max(2, runtime.GOMAXPROCS(0)))
+	hugeLane     = make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2))
+)
+
+const hugePage = 2 << 20
 
 // Document is what a page says.
 type Document struct {
@@ -63,9 +69,13 @@ func HTML(ctx context.Context, page []byte, address *url.URL) (Document, error) 
 	if len(bytes.TrimSpace(page)) == 0 {
 		return Document{}, ErrNoText
 	}
+	lane := ordinaryLane
+	if len(page) > hugePage {
+		lane = hugeLane
+	}
 	select {
-	case working <- struct{}{}:
-		defer func() { <-working }()
+	case lane <- struct{}{}:
+		defer func() { <-lane }()
 	case <-ctx.Done():
 		return Document{}, budget.ErrBusy
 	}

@@ -144,6 +144,7 @@ func stripTags(page []byte) []byte {
 	var title []byte
 	body := make([]byte, 0, len(page))
 	var inside string
+	lineEnd := byte(' ') // what a line break of the source becomes
 	tokens := html.NewTokenizer(bytes.NewReader(bytes.ReplaceAll(page, []byte{0}, nil)))
 	for {
 		switch kind := tokens.Next(); kind {
@@ -151,9 +152,9 @@ func stripTags(page []byte) []byte {
 			return bytes.Join([][]byte{[]byte("<title>"), title, []byte("</title><body>"), body}, nil)
 		case html.TextToken:
 			if inside == "title" && title == nil {
-				title = appendFlat(nil, tokens.Raw())
+				title = appendFlat(nil, tokens.Raw(), ' ')
 			} else if !unreadTags[inside] {
-				body = appendFlat(body, tokens.Raw())
+				body = appendFlat(body, tokens.Raw(), lineEnd)
 			}
 		case html.StartTagToken, html.EndTagToken, html.SelfClosingTagToken:
 			name, _ := tokens.TagName()
@@ -163,6 +164,9 @@ func stripTags(page []byte) []byte {
 				if rawTextTags[tag] {
 					inside = tag
 				}
+			}
+			if tag == "pre" {
+				lineEnd = "\n "[side]
 			}
 			if marks, ok := flatMarks[tag]; ok {
 				body = append(body, marks[side]...)
@@ -175,13 +179,13 @@ func stripTags(page []byte) []byte {
 
 var rawTextTags = setOf("iframe noembed noframes noscript script style textarea title")
 
-func appendFlat(out, text []byte) []byte {
+func appendFlat(out, text []byte, lineEnd byte) []byte {
 	for _, c := range text {
 		switch c {
 		case '<':
 			out = append(out, "&lt;"...)
 		case '\n', '\r':
-			out = append(out, ' ')
+			out = append(out, lineEnd)
 		default:
 			out = append(out, c)
 		}
