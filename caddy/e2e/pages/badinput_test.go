@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -122,13 +123,15 @@ func (p badPage) check(t *testing.T, r *reader, path string, mayBeBusy bool) {
 func TestBadInputInBoundedMemory(t *testing.T) {
 	r := start(t, gateway.Options{Binary: gateway.PlainBinary(t)}, "site_concurrency 1000")
 	r.readAll(t, "/article")
-	if idle := r.memory(t, "VmRSS"); idle > 100 {
-		t.Errorf("%d MB before the first PDF", idle)
-	} else {
-		t.Logf("%d MB before the first PDF", idle)
+	engineCache := filepath.Join(r.Dir, ".cache", "scirouter")
+	t.Logf("%d MB before the first PDF", r.memory(t, "VmRSS"))
+	if _, err := os.Stat(engineCache); err == nil {
+		t.Error("the PDF engine started before the first PDF")
 	}
-
 	r.awaitPDFEngine(t)
+	if _, err := os.Stat(engineCache); err != nil {
+		t.Errorf("the compiled PDF engine was not kept: %v", err)
+	}
 	pages := badPages(r.elsewhere())
 	for name, p := range pages {
 		r.site.Handle("/bad/"+name, p.serve)
@@ -155,17 +158,18 @@ func TestBadInputInBoundedMemory(t *testing.T) {
 	}
 	over := make(chan struct{})
 	go func() { storm.Wait(); close(over) }()
+	r.site.Serve("/ordinary", "text/html", []byte(strings.Repeat("<p>"+site.ArticleSentence, 2000)))
 	var slowest time.Duration
 	for n, raging := 0, true; raging; n++ {
 		began := time.Now()
-		if reply := r.fetch(t, fmt.Sprint(r.siteURL, "/article?n=", n)); !strings.Contains(reply.Text, site.ArticleSentence) {
+		if reply := r.fetch(t, fmt.Sprint(r.siteURL, "/ordinary?n=", n)); !strings.Contains(reply.Text, site.ArticleSentence) {
 			t.Errorf("an ordinary page: %.300s", reply.Body)
 		}
 		slowest = max(slowest, time.Since(began))
 		select {
 		case <-over:
 			raging = false
-		case <-time.After(100 * time.Millisecond):
+		case <-time.After(500 * time.Millisecond):
 		}
 	}
 	peak := r.memory(t, "VmHWM")

@@ -1,6 +1,8 @@
 package extract
 
 import (
+	"regexp"
+
 	readability "codeberg.org/readeck/go-readability/v2"
 	"golang.org/x/net/html"
 )
@@ -140,6 +142,22 @@ func removeFurniture(body *html.Node) {
 	sizes := measure(body)
 	prune(body, func(n *html.Node) bool {
 		return sizes[n].text <= sizes[body].text/2 &&
-			(furnitureTags[n.Data] || furnitureRoles[attr(n, "role")] || isNamed(n, furnitureNames))
+			(furnitureTags[n.Data] || furnitureRoles[attr(n, "role")] || isNamed(n, furnitureNames) || isSignInPrompt(n, sizes[n]))
 	})
+}
+
+var signInAddress = regexp.MustCompile(`(?i)/(log[-_]?in|sign[-_]?(in|up)|register)(\.php)?/?(\?|$)`)
+
+// isSignInPrompt reports whether n is a line such as "Log in to reply".
+func isSignInPrompt(n *html.Node, own size) bool {
+	const longest = 60
+	if own.linked == 0 || own.text > longest {
+		return false
+	}
+	for child := range n.ChildNodes() {
+		if child.Data == "a" && signInAddress.MatchString(attr(child, "href")) {
+			return true
+		}
+	}
+	return false
 }

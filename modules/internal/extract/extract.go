@@ -10,7 +10,6 @@ import (
 	"errors"
 	"net/url"
 	"regexp"
-	"runtime"
 	"strings"
 	"unicode"
 
@@ -28,28 +27,18 @@ var (
 )
 
 const (
-	maxTextBytes = 12 << 20
+	maxTextBytes = 8 << 20
 
 	// Past maxArticleNodes a page is kept whole, without the search for its main
 	// text. Past maxTreeNodes its text is taken without structure.
 	maxArticleNodes = 120_000
 	maxTreeNodes    = 400_000
 
-	// Peak memory, as measured, for a byte of source and for a node.
+	// What is reserved for a byte of source and for a node.
 	costPerByte        = 8
 	costPerTreeNode    = 250
 	costPerArticleNode = 800
-	maxCost            = 180 << 20
 )
-
-// Two lanes keep extractions from crowding out other requests, and ordinary
-// pages from queueing behind huge ones.
-var (
-	ordinaryLane = make(chan struct{}, max(2, runtime.GOMAXPROCS(0)))
-	hugeLane     = make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2))
-)
-
-const hugePage = 2 << 20
 
 // Document is what a page says.
 type Document struct {
@@ -69,19 +58,13 @@ func HTML(ctx context.Context, page []byte, address *url.URL) (Document, error) 
 	if len(bytes.TrimSpace(page)) == 0 {
 		return Document{}, ErrNoText
 	}
-	lane := ordinaryLane
-	if len(page) > hugePage {
-		lane = hugeLane
-	}
-	select {
-	case lane <- struct{}{}:
-		defer func() { <-lane }()
-	case <-ctx.Done():
-		return Document{}, budget.ErrBusy
+	release, err := budget.ReserveWork(ctx, cost(len(page), 0))
+	if err != nil {
+		return Document{}, err
 	}
 	nodes := countNodes(page)
-	release, err := budget.Reserve(ctx, cost(len(page), nodes))
-	if err != nil {
+	release()
+	if release, err = budget.ReserveWork(ctx, cost(len(page), nodes)); err != nil {
 		return Document{}, err
 	}
 	defer release()
@@ -102,7 +85,7 @@ func cost(size, nodes int) int64 {
 	} else if nodes <= maxTreeNodes {
 		total += int64(nodes) * costPerTreeNode
 	}
-	return min(total, maxCost)
+	return min(total, budget.MaxWork)
 }
 
 func fromTree(root *html.Node, address *url.URL, findArticle bool) (Document, error) {

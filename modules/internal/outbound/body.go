@@ -1,14 +1,18 @@
 package outbound
 
 import (
+	"bufio"
 	"compress/gzip"
+	"context"
 	"errors"
 	"io"
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 
 	"github.com/andybalholm/brotli"
+	"golang.org/x/sync/semaphore"
 )
 
 var (
@@ -39,7 +43,14 @@ func ReadBody(resp *http.Response, limit int64) ([]byte, error) {
 }
 
 // decodingTransport asks for gzip and br, and unpacks one layer of either.
-type decodingTransport struct{ next http.RoundTripper }
+type decodingTransport struct {
+	next    http.RoundTripper
+	windows *semaphore.Weighted // the memory of its br decoders
+}
+
+// windowMemory is what one client's br decoders may hold together. A reply of
+// a few bytes can ask for a window of 16 MiB.
+const windowMemory = 128 << 20
 
 func (t decodingTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if req.Header.Get("Accept-Encoding") == "" && req.Header.Get("Range") == "" {
@@ -58,7 +69,7 @@ func (t decodingTransport) RoundTrip(req *http.Request) (*http.Response, error) 
 	switch encoding := strings.ToLower(strings.Join(resp.Header.Values("Content-Encoding"), ",")); encoding {
 	case "", "identity", "none", "utf-8": // the last two are common server mistakes
 	default:
-		resp.Body = &decodedBody{packed: resp.Body, encoding: encoding}
+		resp.Body = &decodedBody{ctx: req.Context(), packed: resp.Body, encoding: encoding, windows: t.windows}
 		resp.Header.Del("Content-Encoding")
 		resp.Header.Del("Content-Length")
 		resp.ContentLength, resp.Uncompressed = -1, true
@@ -69,6 +80,9 @@ func (t decodingTransport) RoundTrip(req *http.Request) (*http.Response, error) 
 // decodedBody starts its decoder at the first Read, so that a reply's status
 // is available before its body arrives.
 type decodedBody struct {
+	ctx      context.Context
+	windows  *semaphore.Weighted
+	window   atomic.Int64 // how much of windows it holds
 	packed   io.ReadCloser
 	encoding string
 	decoder  io.Reader
@@ -84,7 +98,17 @@ func (b *decodedBody) Read(p []byte) (int, error) {
 			}
 			b.decoder = decoder
 		case "br":
-			b.decoder = brotli.NewReader(b.packed)
+			packed := bufio.NewReader(b.packed)
+			header, err := packed.Peek(1)
+			if err != nil {
+				return 0, err
+			}
+			window := brotliWindow(header[0])
+			if err := b.windows.Acquire(b.ctx, window); err != nil {
+				return 0, err
+			}
+			b.window.Store(window)
+			b.decoder = brotli.NewReader(packed)
 		default:
 			return 0, ErrEncoding
 		}
@@ -92,4 +116,16 @@ func (b *decodedBody) Read(p []byte) (int, error) {
 	return b.decoder.Read(p)
 }
 
-func (b *decodedBody) Close() error { return b.packed.Close() }
+func (b *decodedBody) Close() error {
+	b.windows.Release(b.window.Swap(0))
+	return b.packed.Close()
+}
+
+// brotliWindow reads the window size from a stream's first byte (RFC 7932,
+// section 9.1). Sizes below 128 KiB are rounded up.
+func brotliWindow(first byte) int64 {
+	if first&1 == 0 {
+		return 1 << 17
+	}
+	return 1 << (17 + first>>1&7)
+}

@@ -16,6 +16,8 @@ import (
 	"net/url"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 )
 
 // MaxRedirects is how many redirects a client follows for one request.
@@ -137,7 +139,7 @@ const (
 func newDialer() *net.Dialer { return &net.Dialer{Timeout: connectTimeout} }
 
 func newClient(t http.RoundTripper) *http.Client {
-	return &http.Client{Transport: decodingTransport{t}, CheckRedirect: checkRedirect}
+	return &http.Client{Transport: decodingTransport{t, semaphore.NewWeighted(windowMemory)}, CheckRedirect: checkRedirect}
 }
 
 // checkRedirect keeps secrets from the next party. net/http alone would pass

@@ -122,3 +122,14 @@ func TestSecretsStayWithTheirHost(t *testing.T) {
 		t.Errorf("a bad proxy: %v", err)
 	}
 }
+
+func TestBrotliWindow(t *testing.T) {
+	for bits := 10; bits <= 24; bits++ {
+		var stream bytes.Buffer
+		packer := brotli.NewWriterOptions(&stream, brotli.WriterOptions{Quality: 2, LGWin: bits})
+		_ = packer.Close()
+		if got := brotliWindow(stream.Bytes()[0]); got != 1<<max(bits, 17) {
+			t.Errorf("%d bits: %d bytes", bits, got)
+		}
+	}
+}

@@ -17,12 +17,6 @@ import (
 	"github.com/tetratelabs/wazero/experimental"
 )
 
-const (
-	usualMemory  = 32 << 20
-	maxMemory    = 128 << 20
-	wasmPageSize = 64 << 10
-)
-
 // boxFont has one glyph for every character. With no CJK font in sight, PDFium
 // silently drops the Chinese text of some files that do not embed theirs.
 //
@@ -71,7 +65,7 @@ func compileToDisk() (wazero.CompilationCache, error) {
 }
 
 func compile(code wazero.CompilationCache) error {
-	sandbox, err := newSandbox(context.Background(), code)
+	sandbox, err := newSandbox(context.Background(), code, &memory{})
 	if err != nil {
 		return err
 	}
@@ -80,8 +74,8 @@ func compile(code wazero.CompilationCache) error {
 
 // newSandbox starts a WebAssembly runtime that sees one font and nothing else
 // of this machine, and stops when ctx ends.
-func newSandbox(ctx context.Context, code wazero.CompilationCache) (pdfium.Pool, error) {
-	allocator := experimental.MemoryAllocatorFunc(func(_, _ uint64) experimental.LinearMemory { return &memory{} })
+func newSandbox(ctx context.Context, code wazero.CompilationCache, mem *memory) (pdfium.Pool, error) {
+	allocator := experimental.MemoryAllocatorFunc(func(_, _ uint64) experimental.LinearMemory { return mem })
 	fonts := fstest.MapFS{"usr/share/fonts/box.ttf": {Data: boxFont}}
 	return webassembly.Init(webassembly.Config{
 		Context:  experimental.WithMemoryAllocator(ctx, allocator),
@@ -92,25 +86,23 @@ func newSandbox(ctx context.Context, code wazero.CompilationCache) (pdfium.Pool,
 		RuntimeConfig: wazero.NewRuntimeConfig().
 			WithCoreFeatures(api.CoreFeaturesV2 | experimental.CoreFeaturesExceptionHandling).
 			WithCompilationCache(code).
-			WithCloseOnContextDone(true).
-			WithMemoryLimitPages(maxMemory / wasmPageSize),
+			WithCloseOnContextDone(true),
 	})
 }
 
-// memory is a sandbox's memory. It grows in a single step, because growing by
-// small ones leaves several times the limit behind as garbage.
-type memory struct{ bytes []byte }
+// memory is a sandbox's memory, allocated once. Growing it step by step would
+// leave several times its size behind as garbage.
+type memory struct {
+	bytes     []byte
+	exhausted bool
+}
 
 func (m *memory) Reallocate(size uint64) []byte {
 	if size > uint64(cap(m.bytes)) {
-		room := uint64(usualMemory)
-		if size > room {
-			room = max(size, maxMemory)
-		}
-		m.bytes = append(make([]byte, 0, room), m.bytes...)
+		m.exhausted = true
+		return nil
 	}
-	m.bytes = m.bytes[:size]
-	return m.bytes
+	return m.bytes[:size]
 }
 
-func (m *memory) Free() { m.bytes = nil }
+func (m *memory) Free() {}

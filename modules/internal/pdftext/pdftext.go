@@ -26,7 +26,13 @@ var (
 	ErrStarting = errors.New("the PDF engine is still starting")
 )
 
-const maxTextBytes = 8 << 20
+const (
+	maxTextBytes = 8 << 20
+	// A file is first tried with this much memory beside its own size, so that
+	// several can be read at once, and then with the most.
+	usualMemory = 40 << 20
+	maxMemory   = budget.MaxWork - 2*maxTextBytes
+)
 
 // Document is a PDF's text, with a blank line between pages.
 type Document struct {
@@ -50,17 +56,16 @@ func Read(ctx context.Context, file []byte) (Document, error) {
 	if err := awaitEngine(ctx); err != nil {
 		return Document{}, err
 	}
-	release, err := budget.Reserve(ctx, maxMemory+maxTextBytes)
-	if err != nil {
-		return Document{}, err
+	doc, exhausted, err := readWithin(ctx, file, min(usualMemory+len(file), maxMemory))
+	if exhausted && ctx.Err() == nil {
+		if again, _, againErr := readWithin(ctx, file, maxMemory); len(again.Text) >= len(doc.Text) {
+			doc, err = again, againErr
+		}
 	}
-	defer release()
-
-	doc, err := readInSandbox(ctx, file)
 	switch {
 	case strings.ContainsFunc(doc.Text, isLetterOrDigit):
 		return doc, nil
-	case ctx.Err() != nil:
+	case ctx.Err() != nil && !errors.Is(err, budget.ErrBusy):
 		return Document{}, ctx.Err()
 	case err != nil:
 		return Document{}, err
@@ -70,8 +75,21 @@ func Read(ctx context.Context, file []byte) (Document, error) {
 	return Document{}, ErrNoText
 }
 
-func readInSandbox(ctx context.Context, file []byte) (Document, error) {
-	sandbox, err := newSandbox(ctx, engine.code)
+func readWithin(ctx context.Context, file []byte, size int) (doc Document, exhausted bool, err error) {
+	release, err := budget.ReserveWork(ctx, int64(size+maxTextBytes))
+	if err != nil {
+		return Document{}, false, err
+	}
+	defer release()
+	mem := &memory{bytes: make([]byte, 0, size)}
+	doc, err = readInSandbox(ctx, file, mem)
+	// PDFium may skip what it has no room for, without an error.
+	doc.Incomplete = doc.Incomplete || mem.exhausted
+	return doc, mem.exhausted, err
+}
+
+func readInSandbox(ctx context.Context, file []byte, mem *memory) (Document, error) {
+	sandbox, err := newSandbox(ctx, engine.code, mem)
 	if err != nil {
 		return Document{}, fmt.Errorf("starting PDFium: %w", err)
 	}

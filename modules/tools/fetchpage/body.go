@@ -42,9 +42,9 @@ type body struct {
 // usualSize is enough for nearly all pages, so that they never wait in largeBodies.
 const usualSize = 1 << 20
 
-// largeBodies keeps downloads to a third of the memory budget. If they could
+// largeBodies keeps downloads to a quarter of the memory budget. If they could
 // fill it, none would be left room to be extracted in.
-var largeBodies = semaphore.NewWeighted(budget.Max / 3)
+var largeBodies = semaphore.NewWeighted(budget.Max / 4)
 
 func readBody(ctx context.Context, resp *http.Response, maxSize, maxPDFSize int64) (*body, error) {
 	source := bufio.NewReaderSize(resp.Body, pdftext.SniffLen)
@@ -148,7 +148,7 @@ func (b *body) extract(ctx context.Context, address *url.URL, timeout time.Durat
 // plainText is UTF-8, unless a byte order mark or the header says otherwise.
 func (b *body) plainText(ctx context.Context) (extract.Document, error) {
 	const costPerByte = 6 // a byte can become three, and the text is copied once
-	release, err := budget.Reserve(ctx, costPerByte*int64(len(b.data)))
+	release, err := budget.ReserveWork(ctx, costPerByte*int64(len(b.data)))
 	if err != nil {
 		return extract.Document{}, err
 	}
