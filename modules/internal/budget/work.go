@@ -2,7 +2,7 @@ package budget
 
 import (
 	"context"
-	"runtime"
+	"runtime/debug"
 
 	"golang.org/x/sync/semaphore"
 )
@@ -41,7 +41,7 @@ func ReserveWork(ctx context.Context, bytes int64) (release func(), err error) {
 	}
 	return func() {
 		if lane == heavyWork {
-			runtime.GC() // or the next job's memory would come on top of this one's garbage
+			debug.FreeOSMemory() // or the next job's memory would come on top of this one's garbage
 		}
 		held.release()
 		lane.Release(bytes)

@@ -35,6 +35,7 @@ const (
 	maxTreeNodes    = 400_000
 
 	// What is reserved for a byte of source and for a node.
+	costPerCountedByte = 2
 	costPerByte        = 8
 	costPerTreeNode    = 250
 	costPerArticleNode = 800
@@ -58,7 +59,7 @@ func HTML(ctx context.Context, page []byte, address *url.URL) (Document, error) 
 	if len(bytes.TrimSpace(page)) == 0 {
 		return Document{}, ErrNoText
 	}
-	release, err := budget.ReserveWork(ctx, cost(len(page), 0))
+	release, err := budget.ReserveWork(ctx, int64(len(page))*costPerCountedByte)
 	if err != nil {
 		return Document{}, err
 	}

@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"sync"
 	"testing/fstest"
 
@@ -15,6 +14,8 @@ import (
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
 	"github.com/tetratelabs/wazero/experimental"
+
+	"github.com/scirouter/scirouter/modules/internal/budget"
 )
 
 // boxFont has one glyph for every character. With no CJK font in sight, PDFium
@@ -37,11 +38,14 @@ func awaitEngine(ctx context.Context) error {
 		engine.ready = make(chan struct{})
 		go func() {
 			defer close(engine.ready)
+			// Compiling takes some 300 MB, so no other heavy work runs beside it.
+			if release, err := budget.ReserveWork(context.Background(), budget.MaxWork); err == nil {
+				defer release()
+			}
 			if engine.code, engine.err = compileToDisk(); engine.err != nil {
 				engine.code = wazero.NewCompilationCache()
 				engine.err = compile(engine.code)
 			}
-			debug.FreeOSMemory() // compiling leaves some 300 MB of garbage
 		}()
 	})
 	select {

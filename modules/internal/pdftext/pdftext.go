@@ -81,7 +81,12 @@ func readWithin(ctx context.Context, file []byte, size int) (doc Document, exhau
 		return Document{}, false, err
 	}
 	defer release()
-	mem := &memory{bytes: make([]byte, 0, size)}
+	slab, free, err := newSlab(size)
+	if err != nil {
+		return Document{}, false, budget.ErrBusy
+	}
+	defer free()
+	mem := &memory{bytes: slab}
 	doc, err = readInSandbox(ctx, file, mem)
 	// PDFium may skip what it has no room for, without an error.
 	doc.Incomplete = doc.Incomplete || mem.exhausted
