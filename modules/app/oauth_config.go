@@ -107,8 +107,8 @@ func (c *OAuthConfig) parse(d *caddyfile.Dispenser) error {
 			return nil
 		},
 		"metadata_documents": onOffOption(&c.MetadataDocuments),
-		"client_document":    valuesOption(&c.ClientDocuments),
-		"allow_network":      valuesOption(&c.AllowNetworks),
+		"client_document":    listOption(&c.ClientDocuments),
+		"allow_network":      listOption(&c.AllowNetworks),
 		"advertise_iss":      onOffOption(&c.AdvertiseIss),
 		"unused_client_ttl":  durationOption(&c.UnusedClientTTL),
 		"max_unused_clients": countOption(&c.MaxUnusedClients),
@@ -123,17 +123,6 @@ func onOffOption(value **bool) func(*caddyfile.Dispenser) error {
 			return d.Errf("%s takes on or off", name)
 		}
 		*value = new(text == "on")
-		return nil
-	}
-}
-
-func valuesOption(values *[]string) func(*caddyfile.Dispenser) error {
-	return func(d *caddyfile.Dispenser) error {
-		name, args := d.Val(), d.RemainingArgs()
-		if len(args) == 0 {
-			return d.Errf("%s takes one value or more", name)
-		}
-		*values = append(*values, args...)
 		return nil
 	}
 }

@@ -113,6 +113,7 @@ func TestRegistration(t *testing.T) {
 		const uris = `"redirect_uris":["` + testRedirect + `"]`
 		for body, code := range map[string]string{
 			``: InvalidClientMetadata, `[]`: InvalidClientMetadata, `null`: InvalidRedirectURI,
+			"{" + uris + ",\"client_name\":\"\xb1\xca\"}":                   InvalidClientMetadata, // GBK
 			`{"redirect_uris":"x"}`:                                         InvalidClientMetadata,
 			`{"redirect_uris":["javascript:alert(1)"]}`:                     InvalidRedirectURI,
 			`{` + uris + `,"grant_types":["client_credentials"]}`:           InvalidClientMetadata,

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/scirouter/scirouter/modules/internal/store"
 	"github.com/scirouter/scirouter/modules/internal/token"
@@ -60,7 +61,7 @@ func decodeMetadata(body []byte, into any) *Error {
 	if wrongType, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrongType.Field != "" {
 		return refusal(InvalidClientMetadata, strings.TrimPrefix(wrongType.Field, "Metadata.")+" has the wrong type")
 	}
-	if err != nil {
+	if err != nil || !utf8.Valid(body) {
 		return refusal(InvalidClientMetadata, "the metadata must be a JSON object in UTF-8")
 	}
 	return nil
@@ -76,7 +77,7 @@ func (s *Server) saveClient(ctx context.Context, client *Client) error {
 		VALUES ($1, $2, $3, $4, $5, FALSE, $6)
 		ON CONFLICT (id) DO UPDATE SET metadata = excluded.metadata, saved_at = excluded.saved_at, fresh_until = excluded.fresh_until,
 			expires_at = CASE WHEN oauth_clients.expires_at > excluded.expires_at THEN oauth_clients.expires_at ELSE excluded.expires_at END`,
-		client.ID, strings.ToValidUTF8(string(metadata), ""), client.secretHash, client.savedAt.UnixMilli(), store.Millis(client.freshUntil),
+		client.ID, string(metadata), client.secretHash, client.savedAt.UnixMilli(), store.Millis(client.freshUntil),
 		s.now().Add(s.opts.UnusedClientTTL).UnixMilli())
 	if err != nil {
 		return fmt.Errorf("saving an OAuth client: %w", err)
