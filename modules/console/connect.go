@@ -84,7 +84,7 @@ func (c *Console) connectPage(v *visit) error {
 
 func (c *Console) recipients(locale lang.Locale) (all []recipient) {
 	for _, provider := range c.app.Models().Providers() {
-		all = append(all, recipient{provider.Name, []string{provider.URL.Host},
+		all = append(all, recipient{lang.Text{EN: "%s (model provider)", ZH: "%s（模型供应商）"}.Format(provider.Name).In(locale), []string{provider.URL.Host},
 			lang.Text{EN: "Your messages to its models, with any tool results", ZH: "发给其模型的消息，包括工具结果"}})
 	}
 	for _, service := range c.app.Sources().Services() {

@@ -28,4 +28,4 @@ for (const time of document.querySelectorAll("time[data-local]")) {
 
 // Reloading the answer to a form must not make a second key or a second paid call.
 const answer = document.querySelector("[data-reload]");
-if (answer) history.replaceState(null, "", answer.dataset.reload);
+if (answer) history.replaceState(null, "", answer.dataset.reload + location.hash);

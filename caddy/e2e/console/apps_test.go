@@ -1,0 +1,180 @@
+package console
+
+import (
+	"encoding/json"
+	"fmt"
+	"html"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/scirouter/scirouter/caddy/internal/browser"
+	"github.com/scirouter/scirouter/caddy/internal/mcpcall"
+	"github.com/scirouter/scirouter/caddy/internal/oauthflow"
+	"github.com/scirouter/scirouter/fixtures/testenv"
+)
+
+// register makes an app that returns to callback.
+func (d *deployment) register(t *testing.T, name, callback string) *oauthflow.App {
+	t.Helper()
+	metadata, err := json.Marshal(map[string]any{
+		"client_name": name, "client_uri": "https://notebook.example", "redirect_uris": []string{callback},
+		"grant_types": []string{"authorization_code", "refresh_token"}, "token_endpoint_auth_method": "none",
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return oauthflow.RegisterAs(t, http.DefaultClient, d.URL, string(metadata))
+}
+
+// serve starts another site: the gateway is at localhost, and this at 127.0.0.1.
+func serve(t *testing.T, page string) string {
+	t.Helper()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "text/html")
+		_, _ = io.WriteString(w, page)
+	}))
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+func address(t *testing.T, p *browser.Page) *url.URL {
+	t.Helper()
+	parsed, err := url.Parse(p.URL())
+	if err != nil {
+		t.Fatal(err)
+	}
+	return parsed
+}
+
+func (d *deployment) connectApps(t *testing.T, b *browser.Browser) {
+	password := d.NewUser(t, "connector")
+	key := d.NewKey(t, "--user", "connector", "--name", "laptop")
+	callback := serve(t, "back at the app") + "/callback"
+	status := func(tokens oauthflow.Tokens) int {
+		return mcpcall.Client{URL: d.URL + "/mcp", Key: tokens.Access}.Call(t, "web_search", mcpcall.Args{"query": "aspirin"}).Status
+	}
+	p := newPage(t, b, "en")
+	// arrive comes by a link on the app's site, as a person does.
+	arrive := func(app *oauthflow.App) *oauthflow.Attempt {
+		attempt := app.Begin(d.URL + "/mcp")
+		p.Open(serve(t, `<a href="`+html.EscapeString(attempt.URL(d.URL))+`">connect</a>`))
+		p.Follow("a")
+		return attempt
+	}
+
+	first := d.register(t, "First app", callback)
+	attempt := arrive(first)
+	signIn(t, p, "connector", password)
+	contains(t, p.Text("h1"), "First app")
+	p.Click(`[name=key][value="` + key.ID + `"]`)
+	p.Follow("#approve")
+	withOldKey := first.Token(t, d.URL, attempt.CodeForm(address(t, p))).Must(t)
+
+	second := d.register(t, "Second app", callback)
+	attempt = arrive(second)
+	p.Follow("#deny")
+	denied := address(t, p).Query()
+	if denied.Get("error") != "access_denied" || denied.Get("state") != attempt.Query.Get("state") || denied.Has("code") {
+		t.Errorf("a denial returned %v", denied)
+	}
+	attempt = arrive(second)
+	p.Click("#new-key")
+	p.Fill("#cap", "1.25")
+	p.Follow("#approve")
+	withNewKey := second.Token(t, d.URL, attempt.CodeForm(address(t, p))).Must(t)
+	equal(t, "the app with the old key", status(withOldKey), http.StatusOK)
+	equal(t, "the app with a new key", status(withNewKey), http.StatusOK)
+
+	p.Open(d.URL + "/console/keys")
+	equal(t, "keys", p.Count("#keys tbody tr"), 2)
+	contains(t, p.Text("#keys tbody tr"), "Second app", "/ $1.25")
+	contains(t, p.Text("#apps"), "First app", "laptop", "Second app")
+	p.Follow("#" + browser.Eval[string](p, `[...document.querySelectorAll("#apps tr")].find(row => row.innerText.includes("First app")).id`) + " button")
+	equal(t, "the revoked app", status(withOldKey), http.StatusUnauthorized)
+	equal(t, "the other app", status(withNewKey), http.StatusOK)
+	p.Follow("#keys button.danger")
+	equal(t, "the app of the revoked key", status(withNewKey), http.StatusUnauthorized)
+	equal(t, "connected apps", p.Count("#apps tbody tr"), 0)
+}
+
+func (d *deployment) otherSite(t *testing.T, b *browser.Browser) {
+	p := b.NewPage(t, "en")
+	p.Open(d.URL + "/console/keys")
+	signIn(t, p, "visitor", d.NewUser(t, "visitor"))
+	token := browser.Eval[string](p, `document.querySelector("[name=csrf]").value`)
+	authorize := html.EscapeString(d.register(t, "Framed app", oauthflow.Callback).Begin("").URL(d.URL))
+
+	for _, action := range []string{d.URL + "/console/keys", authorize} {
+		other := serve(t, fmt.Sprintf(`<form method="post" action="%s"><input name="csrf" value="%s"><input name="name" value="planted">
+			<input name="key" value="new"><button name="decision" value="approve">go</button></form>`, action, token))
+		// Another port of localhost is the same site, so the browser sends the cookie too.
+		for _, origin := range []string{other, strings.Replace(other, "127.0.0.1", "localhost", 1)} {
+			p.Open(origin)
+			equal(t, "a post from "+origin, p.Follow("button"), http.StatusForbidden)
+		}
+	}
+	p.Open(d.URL + "/console/keys")
+	contains(t, p.Text("#keys"), "no keys yet")
+
+	framing := serve(t, `<iframe src="`+d.URL+`/console/keys"></iframe><iframe src="`+authorize+`"></iframe>`)
+	p.Open(strings.Replace(framing, "127.0.0.1", "localhost", 1))
+	testenv.Eventually(t, "Chromium has refused both frames", func() bool {
+		return strings.Count(strings.Join(p.Problems(), "\n"), "frame-ancestors 'none'") == 2
+	})
+}
+
+func (d *deployment) markup(t *testing.T, b *browser.Browser) {
+	const markup = `"'></title></textarea><i class=planted>{{.CSRF}}<script>alert(1)</script>`
+	var user struct{ ID, Password string }
+	d.JSON(t, &user, "user", "create", "user"+markup)
+	d.Command(t, "credit", "user"+markup, "1")
+	d.Command(t, "team", "create", "team"+markup)
+	d.Command(t, "team", "add-member", "team"+markup, "user"+markup)
+	key := d.NewKey(t, "--user", "user"+markup, "--team", "team"+markup, "--name", "key"+markup, "--models", "any/model"+markup)
+	d.Options.Extra += "\nmodel any/* {\nprice 1 1\n}\nmodel `listed" + strings.ReplaceAll(markup, "{{.CSRF}}", "") + "` {\nprice 1 1\n}"
+	if err := d.Reload(t); err != nil {
+		t.Fatal(err)
+	}
+	equal(t, "the model", d.chat(t, key.Key, "any/model"+markup, "hello", ""), http.StatusOK)
+	app := d.register(t, "app"+markup, oauthflow.Callback)
+	app.Connect(t, oauthflow.SignIn(t, http.DefaultClient, d.URL, "user"+markup, user.Password), d.URL, "", key.ID)
+
+	check := func(p *browser.Page, path string, names ...string) {
+		t.Helper()
+		if path != "" {
+			equal(t, path, p.Open(d.URL+path), http.StatusOK)
+		}
+		equal(t, "elements made from names at "+path, p.Count(".planted, body script"), 0)
+		text := browser.Eval[string](p, `document.body.textContent + [...document.querySelectorAll("input, textarea")].map(field => field.value)`)
+		for _, name := range names {
+			contains(t, text, name+markup[:30])
+		}
+	}
+	p := d.signedIn(t, b, "en", "user"+markup, user.Password)
+	check(p, "/console/usage", "user", "key", "any/model")
+	check(p, "/console/keys", "key", "team", "any/model", "app")
+	check(p, app.Begin("").URL(""), "app", "key", "team", "user")
+	check(p, "/console/account", "user")
+	check(p, "/console/catalog?q=query"+url.QueryEscape(markup), "query")
+	check(p, "/console/tools/web_search", "key")
+	p.Fill(`[name="arg.query"]`, "query"+markup)
+	p.Follow("#run")
+	check(p, "", "query")
+	check(p, "/console/keys/new", "team", "listed")
+	for _, field := range []string{"name", "cap", "models"} {
+		p.Fill("[name="+field+"]", field+markup)
+	}
+	p.Follow("#save")
+	check(p, "", "name", "cap", "models")
+
+	owner := d.signedIn(t, b, "zh-CN", "owner", d.Password)
+	check(owner, "/console/users", "user")
+	check(owner, "/console/users/"+user.ID, "user")
+	check(owner, "/console/usage?user="+user.ID, "user", "key", "any/model")
+	check(owner, "/console/teams", "team", "user")
+	check(owner, "/console/health", "listed")
+}
