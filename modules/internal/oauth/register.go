@@ -1,6 +1,7 @@
 package oauth
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -57,7 +58,12 @@ func (s *Server) Register(ctx context.Context, body []byte) (*Registration, erro
 
 // decodeMetadata reads a JSON object, which an editor may have saved with a byte order mark.
 func decodeMetadata(body []byte, into any) *Error {
-	err := json.Unmarshal([]byte(strings.TrimPrefix(string(body), "\ufeff")), into)
+	body = bytes.TrimPrefix(body, []byte("\ufeff"))
+	err := json.Unmarshal(body, into)
+	if broken, ok := errors.AsType[*json.SyntaxError](err); ok {
+		line := 1 + bytes.Count(body[:broken.Offset], []byte("\n"))
+		return refusal(InvalidClientMetadata, fmt.Sprintf("the metadata must be a JSON object in UTF-8, and its syntax breaks on line %d", line))
+	}
 	if wrongType, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrongType.Field != "" {
 		return refusal(InvalidClientMetadata, strings.TrimPrefix(wrongType.Field, "Metadata.")+" has the wrong type")
 	}
