@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/scirouter/scirouter/caddy/internal/gateway"
 	"github.com/scirouter/scirouter/fixtures/model"
+	"github.com/scirouter/scirouter/fixtures/shop"
 	"github.com/scirouter/scirouter/fixtures/testenv"
 )
 
@@ -83,9 +85,16 @@ func otherChains(t *testing.T, s *site) {
 
 func TestLogMetricsRetentionAndAudit(t *testing.T) {
 	const words = "zebrafish"
-	s := start(t)
+	vendor := httptest.NewServer(shop.New())
+	defer vendor.Close()
+	api, err := shop.Caddyfile("shop", t.TempDir(), vendor.URL)
+	if err != nil {
+		t.Fatal(err)
+	}
+	s := start(t, api)
 	a := s.account(t, "1")
 	s.Secret(words)
+	s.Do(t, http.MethodGet, "/catalog/v1/shop/reagents/get?id=7", a.key, "")
 	search := model.Turn{Calls: []model.Call{{Name: "web_search", Arguments: `{"query":"` + words + `"}`}}, Usage: &model.Usage{Input: 30, Cached: 20, Output: 1}}
 	s.model.On(words, search, model.Turn{Text: words, NoUsage: true})
 	s.model.On("down", model.Turn{Status: http.StatusInternalServerError})
@@ -125,13 +134,14 @@ func TestLogMetricsRetentionAndAudit(t *testing.T) {
 		`tokens_total{kind="cached",model="priced"} 20`, `estimated_charges_total{model="priced"} 1`,
 		`cost_quota_total{model="flat"} 500`, fmt.Sprint(`cost_quota_total{model="priced"} `, loop.cost()),
 		`time_to_first_token_seconds_count{model="flat"} 1`, `loop_rounds_sum{model="priced"} 2`,
-		`tool_calls_total{outcome="done",tool="web_search"} 1`, `cache_lookups_total{cache="response",result="hit"} 1`)
+		`tool_calls_total{outcome="done",tool="web_search"} 1`, `cache_lookups_total{cache="response",result="hit"} 1`,
+		`cache_lookups_total{cache="fetched",result="miss"} 1`, `catalog_cost_quota_total{capability="shop.reagents.get"} 2000`)
 
 	testenv.Eventually(t, "the log is trimmed", func() bool {
 		var left int
 		return db.QueryRowContext(t.Context(), `SELECT COUNT(*) FROM request_log`).Scan(&left) == nil && left == 0
 	})
-	if after, books := a.usage(t), s.audit(t); after != before || books.Charges != 3 {
+	if after, books := a.usage(t), s.audit(t); after != before || books.Charges != 4 {
 		t.Errorf("usage was %+v, and after trimming is %+v, with %+v", before, after, books)
 	}
 

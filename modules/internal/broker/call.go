@@ -17,6 +17,7 @@ import (
 	"github.com/scirouter/scirouter/modules/internal/jsonview"
 	"github.com/scirouter/scirouter/modules/internal/lang"
 	"github.com/scirouter/scirouter/modules/internal/ledger"
+	"github.com/scirouter/scirouter/modules/internal/metrics"
 	"github.com/scirouter/scirouter/modules/internal/money"
 	"github.com/scirouter/scirouter/modules/internal/openapi"
 	"github.com/scirouter/scirouter/modules/internal/paging"
@@ -237,6 +238,7 @@ func (c *call) settle(hold *ledger.Hold, receipt receipt, kept *result) (balance
 	if c.claim != nil {
 		record = c.claim.Record(receipt.cost, []byte(c.id))
 	}
+	metrics.CatalogCharge(receipt.capability, receipt.cost)
 	balance, err = hold.Settle(ledger.Charge{Cost: receipt.cost, Row: c.logRow(receipt), Write: func(tx *store.Tx) error {
 		if err := record(tx); err != nil {
 			return err

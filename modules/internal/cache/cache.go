@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/dgraph-io/ristretto/v2"
+
+	"github.com/scirouter/scirouter/modules/internal/metrics"
 )
 
 // Cache is shared by all its users, who keep apart by starting their keys with their own name.
@@ -83,6 +85,13 @@ func Set[V any](c *Cache, key string, entry Entry[V]) {
 // but not its deadline, and is cancelled only when every caller has left.
 // cached is false for the caller that started the load.
 func Do[V any](ctx context.Context, c *Cache, key string, load func(context.Context) (Entry[V], error)) (value V, cached bool, err error) {
+	defer func() {
+		if cached {
+			metrics.FetchHits.Inc()
+		} else {
+			metrics.FetchMisses.Inc()
+		}
+	}()
 	if value, ok := Get[V](c, key); ok {
 		return value, true, nil
 	}

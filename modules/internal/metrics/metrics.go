@@ -19,9 +19,10 @@ var (
 	modelCalls = counter("model_requests_total", "Model calls, each round of a tool loop being one.", "endpoint", "model", "outcome")
 	tokens     = counter("tokens_total", "Tokens billed. Cached and cache_write are parts of input.", "model", "kind")
 	cost       = counter("cost_quota_total", "What model calls cost, in millionths of the currency.", "model")
+	catalog    = counter("catalog_cost_quota_total", "What catalogue calls cost, in millionths of the currency.", "capability")
 	estimates  = counter("estimated_charges_total", "Model calls billed by estimate, for want of usage.", "model")
 	toolCalls  = counter("tool_calls_total", "Tool calls, over MCP and in tool loops.", "tool", "outcome")
-	lookups    = counter("cache_lookups_total", "Looks into the response cache and the idempotency records.", "cache", "result")
+	lookups    = counter("cache_lookups_total", "Looks for a model reply, an idempotency record, or something fetched for a tool.", "cache", "result")
 
 	seconds    = prometheus.ExponentialBuckets(0.025, 2, 13)
 	firstToken = histogram("time_to_first_token_seconds", "From a call's first attempt to its first output.", seconds, "model")
@@ -41,7 +42,7 @@ func histogram(name, help string, buckets []float64, labels ...string) *promethe
 func Register(registry prometheus.Registerer, table *models.Table) error {
 	var errs []error
 	for _, collector := range []prometheus.Collector{
-		modelCalls, tokens, cost, estimates, toolCalls, lookups, firstToken, toolTime, rounds, upstreams{table},
+		modelCalls, tokens, cost, catalog, estimates, toolCalls, lookups, firstToken, toolTime, rounds, upstreams{table},
 	} {
 		errs = append(errs, registry.Register(collector))
 	}
@@ -91,10 +92,17 @@ func ToolCall(tool, outcome string, took time.Duration) {
 	toolTime.WithLabelValues(tool).Observe(took.Seconds())
 }
 
+// CatalogCharge records what a call of a configured endpoint cost.
+func CatalogCharge(capability string, amount money.Quota) {
+	catalog.WithLabelValues(capability).Add(float64(amount))
+}
+
 // Counters of lookups.
 var (
 	CacheHits   = lookups.WithLabelValues("response", "hit")
 	CacheMisses = lookups.WithLabelValues("response", "miss")
+	FetchHits   = lookups.WithLabelValues("fetched", "hit")
+	FetchMisses = lookups.WithLabelValues("fetched", "miss")
 	Replays     = lookups.WithLabelValues("idempotency", "hit")
 	FirstRuns   = lookups.WithLabelValues("idempotency", "miss")
 )
