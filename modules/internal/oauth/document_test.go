@@ -103,6 +103,7 @@ func TestBadDocumentsAreExplainedAndNotCached(t *testing.T) {
 		{302, document(site.url, ""), "HTTP 302"},
 		{201, document(site.url, ""), "HTTP 201"},
 		{200, "<html>", "JSON object"},
+		{200, "{\n\"a\": 1,\n}", "line 3"},
 		{200, document("https://claude.ai/client.json", ""), "differs"},
 		{200, document(site.url, `,"client_secret":"x"`), "client secret"},
 		{200, document(site.url, `,"token_endpoint_auth_method":"client_secret_post"`), "client secret"},
