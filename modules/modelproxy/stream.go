@@ -31,6 +31,7 @@ var buffers = sync.Pool{New: func() any { return new([]byte) }}
 func (a *attempt) stream(body io.Reader) *fault {
 	events := relay.NewStream(a.call, a.upstream.Provider)
 	decoder := sse.Decoder{Limit: int(a.MaxReply)}
+	defer decoder.Release()
 	var memory budget.Growing
 	defer memory.Release()
 	out := streamWriter{attempt: a}

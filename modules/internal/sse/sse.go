@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"sync"
 )
 
 // Ping keeps a connection alive. It has no blank line after it, because some
@@ -18,11 +19,13 @@ const Ping = ": ping\n"
 const Done = "[DONE]"
 
 // A stream starts with a small buffer, as thousands may be open and idle. One
-// that fills it is given more, to save system calls.
+// that fills it borrows a large one while the burst lasts, to save system calls.
 const (
 	minRead = 2 << 10
 	maxRead = 32 << 10
 )
+
+var largeBuffers = sync.Pool{New: func() any { return new([maxRead]byte) }}
 
 // ErrTooLarge reports an event over the decoder's limit.
 var ErrTooLarge = errors.New("event is too large")
@@ -54,6 +57,7 @@ type Decoder struct {
 	buf      []byte // line ends are already LF
 	start    int    // where the next event begins
 	searched int    // how many bytes after start hold no end of it
+	borrowed *[maxRead]byte
 	afterCR  bool
 	pastBOM  bool
 	filled   bool
@@ -65,13 +69,14 @@ func (d *Decoder) Fill(r io.Reader) error {
 	if err := d.compact(); err != nil {
 		return err
 	}
-	room := minRead / 2
-	if cap(d.buf) == 0 {
-		room = minRead
-	} else if d.filled {
-		room = min(4*cap(d.buf), maxRead-minRead)
+	switch {
+	case d.filled && d.borrowed == nil && cap(d.buf) < maxRead:
+		d.borrowed = largeBuffers.Get().(*[maxRead]byte)
+		d.buf = append(d.borrowed[:0], d.buf...)
+	case !d.filled && (d.borrowed != nil || d.buf == nil) && len(d.buf) <= minRead/2:
+		d.moveTo(make([]byte, 0, minRead))
 	}
-	d.buf = slices.Grow(d.buf, room)
+	d.buf = slices.Grow(d.buf, minRead/2)
 	free := d.buf[len(d.buf):cap(d.buf)]
 	n, err := r.Read(free)
 	d.filled = n == len(free)
@@ -80,6 +85,22 @@ func (d *Decoder) Fill(r io.Reader) error {
 		d.End()
 	}
 	return err
+}
+
+// moveTo moves the input to buf, and gives back a borrowed buffer.
+func (d *Decoder) moveTo(buf []byte) {
+	d.buf = append(buf, d.buf...)
+	if d.borrowed != nil {
+		largeBuffers.Put(d.borrowed)
+		d.borrowed = nil
+	}
+}
+
+// Release gives back what Fill has borrowed. Neither the decoder nor its events
+// may be used afterwards.
+func (d *Decoder) Release() {
+	d.buf = nil
+	d.moveTo(nil)
 }
 
 // Write adds p to the input.

@@ -3,7 +3,9 @@ package sse
 import (
 	"errors"
 	"io"
+	"math/rand/v2"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -73,6 +75,33 @@ func TestFillReadsAnEventOfMegabytesAndThenShrinks(t *testing.T) {
 	}
 	if d.Size() > 2*maxRead {
 		t.Errorf("still holds %d bytes", d.Size())
+	}
+}
+
+func TestFillThroughBurstsAndLulls(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	var want []string
+	var stream string
+	for i := range 300 {
+		want = append(want, strconv.Itoa(i)+strings.Repeat("x", random.IntN(1<<random.IntN(17))))
+		stream += "data: " + want[i] + "\r\n\r\n"
+	}
+	var reads []io.Reader
+	for stream != "" {
+		n := min(len(stream), 1+random.IntN(1<<random.IntN(18)))
+		reads, stream = append(reads, strings.NewReader(stream[:n])), stream[n:]
+	}
+	r := io.MultiReader(append(reads, strings.NewReader(Ping), strings.NewReader(Ping))...)
+	d := Decoder{Limit: 1 << 20}
+	defer d.Release()
+	var got []string
+	for d.Fill(r) == nil {
+		for e, ok := d.Next(); ok; e, ok = d.Next() {
+			got = append(got, string(e.Data))
+		}
+	}
+	if !slices.Equal(got, want) || d.Size() > minRead {
+		t.Errorf("got %d of %d events, or other data; holds %d bytes when idle", len(got), len(want), d.Size())
 	}
 }
 
