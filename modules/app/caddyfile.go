@@ -59,7 +59,7 @@ func parseGlobalOption(d *caddyfile.Dispenser, earlier any) (any, error) {
 // The syntax of the other blocks is with their parsers.
 func (a *App) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 	options := map[string]func(*caddyfile.Dispenser) error{
-		"public_url":     textOption(&a.PublicURL),
+		"public_url":     a.parsePublicURL,
 		"name":           textOption(&a.Name),
 		"locale":         textOption((*string)(&a.Locale)),
 		"contact":        textOption(&a.Contact),
@@ -173,6 +173,13 @@ func sizeOption(value *int64) func(*caddyfile.Dispenser) error {
 		*value = int64(size)
 		return nil
 	}
+}
+
+func (a *App) parsePublicURL(d *caddyfile.Dispenser) error {
+	if !d.AllArgs(&a.PublicURL) {
+		return d.Err("public_url takes one address; if it comes from SCIROUTER_URL, give that a value or unset it")
+	}
+	return nil
 }
 
 func (c *StoreConfig) parse(d *caddyfile.Dispenser) error {

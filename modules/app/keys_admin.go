@@ -74,10 +74,7 @@ func (a *App) createKey(ctx context.Context, in keyRequest) (out keyReply, err e
 			return out, err
 		}
 		// The operator may add members anyway, so naming the team is enough.
-		if err := a.accounts.AddMember(ctx, team.ID, user.ID); err != nil {
-			return out, err
-		}
-		spec.TeamID, out.Team = team.ID, team.Name
+		spec.TeamID, spec.JoinTeam, out.Team = team.ID, true, team.Name
 	}
 	out.User = user.Name
 	out.Key, out.Secret, err = a.accounts.CreateKey(ctx, spec)

@@ -45,10 +45,11 @@ func (k Key) Live() bool {
 	return k.RevokedAt.IsZero() && (k.ExpiresAt.IsZero() || time.Now().Before(k.ExpiresAt))
 }
 
-// NewKey describes a key to make. Only the operator may set Rate and ToolRate.
+// NewKey describes a key to make. Only the operator may set JoinTeam, Rate and ToolRate.
 type NewKey struct {
 	UserID         string
 	TeamID         string
+	JoinTeam       bool // makes the user a member, if the key is made
 	Name           string
 	Models         []string
 	Cap            *money.Quota
@@ -105,6 +106,11 @@ func (d *Directory) insertKey(tx *store.Tx, spec NewKey, secret string) (Key, er
 	key.Hint = "…" + secret[len(secret)-4:]
 	if strings.HasPrefix(secret, d.policy.KeyPrefix) {
 		key.Hint = d.policy.KeyPrefix + key.Hint
+	}
+	if spec.JoinTeam {
+		if err := addMember(tx, key.TeamID, key.UserID); err != nil {
+			return Key{}, err
+		}
 	}
 	if err := d.makeRoom(tx, key); err != nil {
 		return Key{}, err

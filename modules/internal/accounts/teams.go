@@ -96,14 +96,16 @@ func (d *Directory) Members(ctx context.Context, teamID string) ([]User, error) 
 
 // AddMember lets a user make keys for a team. Adding them twice is no error.
 func (d *Directory) AddMember(ctx context.Context, teamID, userID string) error {
-	return d.db.Write(ctx, func(tx *store.Tx) error {
-		var found int
-		if err := tx.QueryRow(`SELECT 1 FROM teams, users WHERE teams.id = $1 AND users.id = $2`, lookupKey(teamID), lookupKey(userID)).Scan(&found); err != nil {
-			return explainMissing(err, "there is no such user, or no team with the id %.100q", "没有这个用户，或没有 ID 为 %.100q 的团队", teamID)
-		}
-		_, err := tx.Exec(`INSERT INTO team_members (team_id, user_id) VALUES ($1, $2) ON CONFLICT DO NOTHING`, teamID, userID)
-		return err
-	})
+	return d.db.Write(ctx, func(tx *store.Tx) error { return addMember(tx, teamID, userID) })
+}
+
+func addMember(tx *store.Tx, teamID, userID string) error {
+	var found int
+	if err := tx.QueryRow(`SELECT 1 FROM teams, users WHERE teams.id = $1 AND users.id = $2`, lookupKey(teamID), lookupKey(userID)).Scan(&found); err != nil {
+		return explainMissing(err, "there is no such user, or no team with the id %.100q", "没有这个用户，或没有 ID 为 %.100q 的团队", teamID)
+	}
+	_, err := tx.Exec(`INSERT INTO team_members (team_id, user_id) VALUES ($1, $2) ON CONFLICT DO NOTHING`, teamID, userID)
+	return err
 }
 
 // RemoveMember takes a user out of a team. Keys that they made for it keep its policy.
