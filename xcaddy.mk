@@ -9,6 +9,8 @@ VERSION ?= $(or $(patsubst v%,%,$(shell git describe --tags --dirty --match 'v[0
 
 # Further plugins for `build`, separated by spaces, each as xcaddy's --with takes it.
 WITH ?=
+# Which benchmarks `bench` runs; BENCHFLAGS takes -passes, -seconds and -profiles.
+BENCH ?= .
 BIN ?= bin
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 
@@ -38,7 +40,7 @@ lint:
 	golangci-lint run
 
 bench:
-	go run ./caddy/bench
+	go test ./caddy/bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 15m $(BENCHFLAGS)
 
 dist:
 	rm -rf "$(DIST)"
