@@ -41,8 +41,11 @@ func BenchmarkStreams(b *testing.B) {
 func BenchmarkCacheHit(b *testing.B) {
 	s := start(b, 1, "")
 	ours := s.completions("SciRouter", chat("whole", `"temperature":0,`), `"cost_quota":0`)
-	s.Do(b, "POST", "/v1/chat/completions", s.keys[0], ours.body)
-	compare(b, "Response cache hit", ours, stockRespond(b, ours, s.Do(b, "POST", "/v1/chat/completions", s.keys[0], ours.body).Body))
+	var reply string
+	for range 2 {
+		reply = s.Do(b, "POST", "/v1/chat/completions", s.keys[0], ours.body, "Host", fmt.Sprint("127.0.0.1:", s.Port)).Body
+	}
+	compare(b, "Response cache hit", ours, stockRespond(b, ours, reply))
 }
 
 func (s *subject) mcp(method, params, success string, headers ...string) *contender {

@@ -5,10 +5,8 @@ import (
 	"context"
 	"errors"
 	"io"
-	"net"
 	"net/http"
 	"net/http/httptrace"
-	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -89,13 +87,7 @@ func (a *attempt) run() *fault {
 // that choose a version of the protocol go along.
 func (a *attempt) request() *http.Request {
 	pieces, size := relay.Request(a.call, a.model, a.upstream).Pieces()
-	open := func() (io.ReadCloser, error) {
-		if len(pieces) == 1 {
-			return io.NopCloser(bytes.NewReader(pieces[0])), nil
-		}
-		buffers := net.Buffers(slices.Clone(pieces))
-		return io.NopCloser(&buffers), nil
-	}
+	open := func() (io.ReadCloser, error) { return a.call.Open(pieces), nil }
 	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { a.connected.Store(true) }}
 	isMessages := a.call.Endpoint == modelcall.Messages
 	request := a.upstream.Provider.NewRequest(httptrace.WithClientTrace(a.ctx, trace), http.MethodPost, a.call.Endpoint.Path(), isMessages)

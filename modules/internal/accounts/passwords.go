@@ -7,7 +7,10 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"math"
+	"runtime/debug"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"golang.org/x/crypto/argon2"
@@ -37,6 +40,9 @@ var ErrWrongPassword = lang.Errorf("the name or password is wrong", "用户名�
 // hashing bounds the memory that a flood of sign-ins can take.
 var hashing = make(chan struct{}, 2)
 
+// trim gives a hash's 19 MiB back to the system once hashing has stopped. An idle process would keep them for minutes.
+var trim = time.AfterFunc(math.MaxInt64, debug.FreeOSMemory)
+
 // CheckNewPassword reports whether password may be set.
 func CheckNewPassword(password string) error {
 	if length := utf8.RuneCountInString(password); length < MinPasswordLength || length > MaxPasswordLength {
@@ -59,6 +65,7 @@ func derive(ctx context.Context, password, salt string, memory, passes uint32, t
 	case <-ctx.Done():
 		return "", ctx.Err()
 	}
+	defer trim.Reset(time.Second)
 	// Keyboards differ in how they compose an accent and in the width of a character.
 	sum := argon2.IDKey(norm.NFKC.Bytes([]byte(password)), []byte(salt), passes, memory, threads, 32)
 	encode := base64.RawStdEncoding.EncodeToString

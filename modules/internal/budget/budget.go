@@ -16,9 +16,11 @@ const (
 	// Max is the most that one reservation may ask for.
 	Max = 288 << 20
 
-	// Small reservations have their own share, so that everyday calls never queue behind large ones.
-	smallShare = 96 << 20
-	smallLimit = 256 << 10
+	// Smaller reservations have shares of their own, so that everyday calls never queue behind large ones.
+	smallShare  = 64 << 20
+	smallLimit  = 256 << 10
+	mediumShare = 64 << 20
+	mediumLimit = 2 << 20
 
 	maxWait = 20 * time.Second
 )
@@ -29,8 +31,9 @@ var (
 	// ErrBusy reports that the memory did not come free in time.
 	ErrBusy = errors.New("the gateway's memory budget is in use")
 
-	small = semaphore.NewWeighted(smallShare)
-	large = semaphore.NewWeighted(Max)
+	small  = semaphore.NewWeighted(smallShare)
+	medium = semaphore.NewWeighted(mediumShare)
+	large  = semaphore.NewWeighted(Max)
 )
 
 type reservation struct {
@@ -45,6 +48,8 @@ func reserve(ctx context.Context, bytes int64) (*reservation, error) {
 	r := &reservation{share: large}
 	if bytes <= smallLimit {
 		r.share = small
+	} else if bytes <= mediumLimit {
+		r.share = medium
 	}
 	if !r.share.TryAcquire(bytes) {
 		waiting, cancel := context.WithTimeoutCause(ctx, maxWait, ErrBusy)
@@ -106,19 +111,24 @@ func ReadAll(ctx context.Context, source io.Reader, size, limit int64) (data []b
 	}
 }
 
-// grow makes room for more. Once past the small share it reserves all that the
-// body may still need, in one step: readers that each held a part could wait
-// for each other for ever.
+// grow makes room for more. It reserves all that the body may need of the next
+// share in one step: readers that each held a part of one share could wait for
+// each other for ever.
 func grow(ctx context.Context, data []byte, held *reservation, size, limit int64) ([]byte, *reservation, error) {
 	most := limit + 1
 	if size >= int64(len(data)) {
 		most = size + 1
 	}
 	room := min(4*int64(len(data)), most)
+	if int64(len(data)) < mediumLimit {
+		room = min(room, mediumLimit)
+	}
 	if room > held.bytes.Load() {
 		wanted := room
-		if wanted > smallLimit {
+		if room > mediumLimit {
 			wanted = most
+		} else if room > smallLimit {
+			wanted = min(most, mediumLimit)
 		}
 		next, err := reserve(ctx, wanted)
 		if err != nil {

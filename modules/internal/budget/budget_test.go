@@ -12,16 +12,17 @@ import (
 
 func checkAllFree(t *testing.T) {
 	t.Helper()
-	if !small.TryAcquire(smallShare) || !large.TryAcquire(Max) {
+	if !small.TryAcquire(smallShare) || !medium.TryAcquire(mediumShare) || !large.TryAcquire(Max) {
 		t.Fatal("part of the budget was not given back")
 	}
 	small.Release(smallShare)
+	medium.Release(mediumShare)
 	large.Release(Max)
 }
 
 func TestReadAll(t *testing.T) {
-	const limit = 2 << 20
-	for _, length := range []int{0, 1, 4096, smallLimit - 1, smallLimit, smallLimit + 1, limit, limit + 1} {
+	const limit = 9 << 20
+	for _, length := range []int{0, 1, 4096, smallLimit - 1, smallLimit, smallLimit + 1, mediumLimit, mediumLimit + 1, limit, limit + 1} {
 		body := bytes.Repeat([]byte("0123456789"), length/10+1)[:length]
 		// An announced size may be absent, right or too low.
 		for _, size := range []int64{-1, int64(length), int64(length / 2)} {
@@ -53,10 +54,10 @@ func TestSmallCallsPassWhileLargeOnesWait(t *testing.T) {
 			t.Fatal(err)
 		}
 		defer releaseAll()
-		if _, err := Reserve(t.Context(), 1<<20); !errors.Is(err, ErrBusy) {
+		if _, err := Reserve(t.Context(), 4<<20); !errors.Is(err, ErrBusy) {
 			t.Errorf("over the budget: %v", err)
 		}
-		_, release, err := ReadAll(t.Context(), strings.NewReader("{}"), 2, 32<<20)
+		_, release, err := ReadAll(t.Context(), bytes.NewReader(make([]byte, 1<<20)), -1, 64<<20)
 		if err != nil {
 			t.Fatal(err)
 		}

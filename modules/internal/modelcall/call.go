@@ -17,7 +17,6 @@ import (
 	"strings"
 
 	"github.com/scirouter/scirouter/modules/internal/apierror"
-	"github.com/scirouter/scirouter/modules/internal/budget"
 	"github.com/scirouter/scirouter/modules/internal/models"
 	"github.com/scirouter/scirouter/modules/internal/rawjson"
 )
@@ -84,6 +83,7 @@ type Call struct {
 
 	Outcome Outcome
 
+	loan         *loan
 	imposedLimit int64
 	settlement   settlement
 }
@@ -130,7 +130,7 @@ func (rd Reader) Read(r *http.Request) (call *Call, next *http.Request, release 
 	if endpoint == "" {
 		return nil, r, func() {}, nil
 	}
-	body, release, err := budget.ReadAll(r.Context(), r.Body, r.ContentLength, rd.MaxBody)
+	body, pooled, release, err := readBody(r, rd.MaxBody)
 	if err != nil {
 		return nil, r, func() {}, apierror.BadBody(err, rd.MaxBody)
 	}
@@ -140,6 +140,7 @@ func (rd Reader) Read(r *http.Request) (call *Call, next *http.Request, release 
 		release()
 		return nil, r, func() {}, refusal
 	}
+	call.loan = pooled
 	return call, call.Attach(r.Context(), r), release, nil
 }
 

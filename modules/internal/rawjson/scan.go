@@ -151,7 +151,7 @@ func (s *scanner) text(i int) int {
 func skipPlain(data []byte, i int) int {
 	const ones, highs = 0x0101010101010101, 0x8080808080808080
 	for ; i+8 <= len(data); i += 8 {
-		word := binary.LittleEndian.Uint64(data[i:])
+		word := binary.LittleEndian.Uint64(data[i : i+8])
 		// Subtracting sets the high bit of the first byte that is below the amount.
 		below := (word - ones*' ') | ((word ^ ones*'"') - ones) | ((word ^ ones*'\\') - ones)
 		if special := below &^ word & highs; special != 0 {
