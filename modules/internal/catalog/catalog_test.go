@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"context"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -137,6 +138,7 @@ func TestRedactor(t *testing.T) {
 
 func TestFetchReadsReplies(t *testing.T) {
 	const text = `responses: {200: {content: {text/csv: {}}}}`
+	const documented = `responses: {200: {content: {application/json: {schema: {properties: {data: {type: array, items: {properties: {id: {}}}}}}}}}}`
 	for _, test := range []struct {
 		name, operation, contentType, body, want string
 		status, count                            int
@@ -146,6 +148,11 @@ func TestFetchReadsReplies(t *testing.T) {
 		{name: "declared charset", contentType: "application/json; charset=GBK", body: "[\"\xd6\xd0\"]", want: `["中"]`, count: 1},
 		{name: "no content", status: 204, want: "null"},
 		{name: "list left out", operation: "x-items: /data", body: `{"total":0}`, want: `{"total":0}`},
+		{name: "wrong pointer", operation: "x-items: /data", body: `{"result":{"rows":[{"id":1}]}}`, want: "upstream_failed"},
+		{name: "wrong pointer of a page", operation: "x-paging: {type: link, items: /data}", body: `[{"id":1}]`, want: "upstream_failed"},
+		{name: "list left out of a record", operation: "x-items: /rows/0/names", body: `{"rows":[{"id":1}]}`, want: `{"rows":[{"id":1}]}`},
+		{name: "null list beside another", operation: "x-items: /data", body: `{"data":null,"links":[{}]}`, want: `{"data":null,"links":[{}]}`},
+		{name: "documented list left out", operation: "x-items: /data, " + documented, body: `{"links":[{}]}`, want: `{"links":[{}]}`},
 		{name: "empty 200", want: "upstream_failed"},
 		{name: "too large", body: "[" + strings.Repeat("1,", 600) + "1]", want: "upstream_failed"},
 		{name: "paged reply that is no list", operation: "x-paging: {type: link}", body: `{"message":"hello"}`, want: "upstream_failed"},
@@ -173,6 +180,34 @@ func TestFetchReadsReplies(t *testing.T) {
 				t.Errorf("got %s with %d items, want %s with %d", got, page.Count, test.want, test.count)
 			}
 		})
+	}
+}
+
+func TestWriteOutlastsItsCaller(t *testing.T) {
+	ctx, hangUp := context.WithCancel(t.Context())
+	defer hangUp()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		hangUp()
+		select {
+		case <-r.Context().Done():
+		case <-time.After(50 * time.Millisecond):
+			_, _ = io.WriteString(w, `{"ordered":true}`)
+		}
+	}))
+	defer server.Close()
+	api := apiOf("a", "/p: {post: {operationId: order}}")
+	api.URL, api.Allow = server.URL, []string{"order"}
+	c, _, err := build(api)
+	if err != nil {
+		t.Fatal(err)
+	}
+	order := c.Endpoints()[0]
+	arguments, _ := order.Check(nil)
+	if page, failure := order.Fetch(ctx, arguments, nil); failure != nil || page.Count != 1 {
+		t.Errorf("got %s, %v", page.Body, failure)
+	}
+	if _, failure := order.Fetch(ctx, arguments, nil); failure == nil {
+		t.Error("an order was sent for a caller who had already left")
 	}
 }
 

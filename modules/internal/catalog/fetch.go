@@ -45,6 +45,12 @@ type Page struct {
 // Fetch asks the upstream for one page. With an error, only the page's Sent and Duration are set.
 func (e *Endpoint) Fetch(ctx context.Context, arguments openapi.Arguments, at paging.Position) (page Page, failure *Error) {
 	failure = e.upstream.pace(ctx, func(ctx context.Context) (failure *Error) {
+		if e.Writes && ctx.Err() == nil {
+			// The vendor does the work even if the caller hangs up, so the call must end in a charge.
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), e.upstream.timeout)
+			defer cancel()
+		}
 		start := time.Now()
 		page, failure = e.exchange(ctx, arguments, at)
 		page.Sent, page.Duration = true, time.Since(start)
@@ -81,6 +87,9 @@ func (e *Endpoint) exchange(ctx context.Context, arguments openapi.Arguments, at
 	switch page.List = result.IsArray() || e.Paging != nil; {
 	case result.IsArray():
 		result.ForEach(func(_, _ gjson.Result) bool { page.Count++; return true })
+	case !result.Exists() && len(e.Fields) == 0 && holdsRecords(e.items.Nearest(body)):
+		// As an empty page it would be charged for nothing, or, priced by the item, be free in the full view.
+		return Page{}, failed("the items pointer finds nothing, but the reply has a list of objects elsewhere")
 	case result.Type == gjson.Null && e.items != "":
 		// Many services leave an empty list out. Whatever they sent instead is still shown in the full view.
 		page.List = true
@@ -99,6 +108,20 @@ func (e *Endpoint) exchange(ctx context.Context, arguments openapi.Arguments, at
 		page.More = page.Next != nil || err != nil
 	}
 	return page, nil
+}
+
+// holdsRecords reports whether a value is or holds a list that starts with an object.
+func holdsRecords(value gjson.Result) (found bool) {
+	if value.IsArray() {
+		return value.Get("0").IsObject()
+	}
+	if value.IsObject() {
+		value.ForEach(func(_, member gjson.Result) bool {
+			found = holdsRecords(member)
+			return !found
+		})
+	}
+	return found
 }
 
 // asJSON returns a body that is JSON as it is, an empty one as null, and any other as a JSON string.

@@ -45,6 +45,16 @@ func (p Pointer) In(value gjson.Result) gjson.Result {
 	return value
 }
 
+// Nearest returns the last value that exists on the pointer's way.
+func (p Pointer) Nearest(value gjson.Result) gjson.Result {
+	for ; p != ""; p = p[:max(strings.LastIndexByte(string(p), '/'), 0)] {
+		if found := p.In(value); found.Exists() {
+			return found
+		}
+	}
+	return value
+}
+
 // Without returns an object with the member that the pointer names left out.
 func (p Pointer) Without(value gjson.Result) []byte { return appendWithout(nil, value, p.steps()) }
 

@@ -44,6 +44,8 @@ func TestRefusalsNameTheParameter(t *testing.T) {
 		{"chat/completions", `{"model":"a","max_tokens":-1}`, "max_tokens"},
 		{"chat/completions", `{"model":"a","n":1e30}`, "n"},
 		{"chat/completions", `{"model":"a","tools":[{"type":"function","type":"web_search"}]}`, "tools"},
+		{"responses", `{"model":"a","tools":[{"type":"function","Type":"web_search"}]}`, "tools"},
+		{"messages", `{"model":"a","tools":[{"TYPE":"web_search_20250305"}]}`, "tools"},
 		{"chat/completions", `{"model":"a","scirouter":true}`, "scirouter"},
 		{"responses", `{"model":"a","tools":[{"type":"mcp","server_label":"scirouter"}]}`, "tools"},
 		{"messages", `{"model":"a","scirouter":{"check_citations":true}}`, "scirouter.check_citations"},

@@ -131,6 +131,11 @@ func (c *Call) takeTools(value []byte) *apierror.Error {
 		if err != nil || len(c.Tools) == maxTools {
 			return apierror.InvalidRequest("tools", badTools.Format(maxTools))
 		}
+		for _, member := range fields {
+			if member.Key != "type" && strings.EqualFold(member.Key, "type") {
+				return apierror.InvalidRequest("tools", wrongCase.Format(member.Key, "type"))
+			}
+		}
 		tool := Tool{Type: gjson.ParseBytes(fields.Get("type")).Str, Fields: fields}
 		c.Tools = append(c.Tools, tool)
 		// Outside chat, a provider can reach an MCP server itself.

@@ -92,7 +92,7 @@ func findUnbilled(call *modelcall.Call, model *models.Model, provider *models.Pr
 	if slices.Contains(provider.Allowed, providerTools) {
 		return "", ""
 	}
-	if call.Model != model.Name && strings.HasSuffix(call.Model, ":online") {
+	if call.Model != model.Name && strings.Contains(fold(call.Model)+":", ":online:") {
 		return "model", providerTools
 	}
 	for _, tool := range call.Tools {

@@ -202,6 +202,15 @@ func TestCheck(t *testing.T) {
 	}
 }
 
+func TestSearchSuffixIsRefusedInAnyPlaceOrCase(t *testing.T) {
+	pattern := &models.Model{Name: "v/*", Price: new(models.Price)}
+	for name, want := range map[string]bool{"v/m:online": true, "v/m:Online": true, "v/m:online:nitro": true, "v/m:nitro": false, "v/m:online2": false} {
+		if refusal := Check(&modelcall.Call{Model: name}, pattern, new(models.Provider)); (refusal != nil) != want {
+			t.Errorf("%s: got %v", name, refusal)
+		}
+	}
+}
+
 // FuzzStream checks that no stream upsets the relay or the bill, and that the
 // chunk that the relay itself writes is JSON.
 func FuzzStream(f *testing.F) {
