@@ -26,10 +26,32 @@ func TestDirectory(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, db *store.DB) {
 		d := accounts.New(db, accounts.Policy{KeyPrefix: "sk-", MaxKeys: 3})
 		t.Run("names and passwords", func(t *testing.T) { testNamesAndPasswords(t, d) })
+		t.Run("a password replaced during a check", func(t *testing.T) { testReplacedPassword(t, d) })
 		t.Run("keys", func(t *testing.T) { testKeys(t, d) })
 		t.Run("key count", func(t *testing.T) { testKeyCount(t, d) })
 		t.Run("owner", func(t *testing.T) { testOwner(t, d) })
 	})
+}
+
+func testReplacedPassword(t *testing.T, d *accounts.Directory) {
+	ctx := t.Context()
+	user := must(d.CreateUser(ctx, accounts.NewUser{Name: "changing", Password: "the old password"}))
+	var changed atomic.Bool
+	var checks sync.WaitGroup
+	checks.Go(func() {
+		for !changed.Load() {
+			got, err := d.CheckPassword(ctx, "changing", "the old password")
+			if !errors.Is(err, accounts.ErrWrongPassword) && got != user {
+				t.Errorf("the old password gave %v, %v; want %v or a refusal", got, err, user)
+				return
+			}
+		}
+	})
+	if err := d.SetPassword(ctx, user.ID, "the new password"); err != nil {
+		t.Error(err)
+	}
+	changed.Store(true)
+	checks.Wait()
 }
 
 func testNamesAndPasswords(t *testing.T, d *accounts.Directory) {

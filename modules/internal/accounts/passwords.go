@@ -89,14 +89,20 @@ func verify(ctx context.Context, password, stored string) error {
 // CheckPassword returns the user with that name and password, who may be disabled.
 func (d *Directory) CheckPassword(ctx context.Context, name, password string) (User, error) {
 	var id, hash string
-	err := d.db.QueryRow(ctx, `SELECT id, password_hash FROM users WHERE folded_name = $1`, FoldName(name)).Scan(&id, &hash)
+	var setAt int64
+	err := d.db.QueryRow(ctx, `SELECT id, password_hash, password_set_at FROM users WHERE folded_name = $1`, FoldName(name)).Scan(&id, &hash, &setAt)
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return User{}, err
 	}
 	if err := verify(ctx, password, hash); err != nil {
 		return User{}, err
 	}
-	return d.User(ctx, id)
+	user, err := d.User(ctx, id)
+	// Hashing is slow. A password replaced meanwhile must not open a session that passes for the new one's.
+	if err == nil && store.Millis(user.PasswordSetAt) != setAt {
+		return User{}, ErrWrongPassword
+	}
+	return user, err
 }
 
 // SetPassword replaces a user's password, and advances their PasswordSetAt.
