@@ -22,7 +22,7 @@ var (
 		EN: "Single sign-on is not working just now. The gateway's log has the cause.", ZH: "单点登录暂时不可用，原因见网关日志。"})
 	errNotInvited = refuse(http.StatusForbidden, lang.Text{
 		EN: "You have no account here, and the rules of this gateway do not let you join. Ask whoever runs it.",
-		ZH: "你在这里还没有账号，也不在允许加入的范围内。请联系网关的管理员。"})
+		ZH: "你在这里还没有账户，也不在允许加入的范围内。请联系网关的管理员。"})
 	errTooManySignIns = refuse(http.StatusTooManyRequests, lang.Text{
 		EN: "Too many sign-ins from your network. Try again in a minute.", ZH: "你所在的网络登录太频繁，请一分钟后再试。"})
 )
@@ -79,16 +79,15 @@ func (c *Console) finishSSO(v *visit) error {
 }
 
 func (c *Console) signInAs(v *visit, identity *signin.Identity) error {
-	// Someone who joins and hangs up must still get their credit.
-	ctx := context.WithoutCancel(v.r.Context())
-	userID, joined, err := c.sso().UserID(ctx, identity)
+	ctx := v.r.Context()
+	userID, credit, err := c.sso().UserID(ctx, identity)
 	if errors.Is(err, signin.ErrNotInvited) {
 		c.logger.Info("no join rule admits a person", zap.String("issuer", identity.Issuer), zap.String("subject", identity.Subject))
 		return errNotInvited
 	} else if err != nil {
 		return err
 	}
-	if credit := c.settings.Provider.StartingCredit; joined && credit > 0 {
+	if credit > 0 { // the ref lets it count once
 		if _, err := c.app.Ledger().Credit(ctx, userID, credit, "starting credit of "+userID); err != nil {
 			return err
 		}

@@ -18,6 +18,7 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 
 	"github.com/scirouter/scirouter/modules/internal/accounts"
+	"github.com/scirouter/scirouter/modules/internal/money"
 	"github.com/scirouter/scirouter/modules/internal/store"
 	"github.com/scirouter/scirouter/modules/internal/store/storetest"
 )
@@ -152,24 +153,26 @@ func TestWhoMayJoin(t *testing.T) {
 func TestIdentityIsIssuerAndSubject(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, db *store.DB) {
 		p, other := newScriptedProvider(t, db, JoinRules{Anyone: true}), newScriptedProvider(t, db, JoinRules{Anyone: true})
-		signIn := func(p *scriptedProvider, subject, email string, wantJoined bool) string {
+		p.sso.Provider.StartingCredit = 2
+		signIn := func(p *scriptedProvider, subject, email string, wantCredit money.Quota) string {
 			t.Helper()
-			userID, joined, err := p.sso.UserID(t.Context(), p.identity(jwt.MapClaims{"sub": subject, "email": email, "email_verified": true}))
-			if err != nil || joined != wantJoined {
-				t.Fatalf("%s: joined %v, %v", subject, joined, err)
+			userID, credit, err := p.sso.UserID(t.Context(), p.identity(jwt.MapClaims{"sub": subject, "email": email, "email_verified": true}))
+			if err != nil || credit != wantCredit {
+				t.Fatalf("%s: credit %v, want %v (%v)", subject, credit, wantCredit, err)
 			}
 			return userID
 		}
 		local := newUser(t, db, "a@lab.example")
-		first := signIn(p, "1", "a@lab.example", true)
-		users := map[string]bool{local.ID: true, first: true, signIn(p, "2", "a@lab.example", true): true, signIn(other, "1", "a@lab.example", true): true}
+		first := signIn(p, "1", "a@lab.example", 2)
+		users := map[string]bool{local.ID: true, first: true, signIn(p, "2", "a@lab.example", 2): true, signIn(other, "1", "a@lab.example", 0): true}
 		if len(users) != 4 {
 			t.Errorf("one address joined different people into %d users", len(users))
 		}
-		if signIn(p, "1", "renamed@lab.example", false) != first {
+		p.sso.Provider.StartingCredit = 3 // for those who join from now on
+		if signIn(p, "1", "renamed@lab.example", 2) != first {
 			t.Error("a new address gave another user")
 		}
-		odd, err := accounts.New(db, accounts.Policy{}).User(t.Context(), signIn(p, "3", "\x00\n"+strings.Repeat("长", 500), true))
+		odd, err := accounts.New(db, accounts.Policy{}).User(t.Context(), signIn(p, "3", "\x00\n"+strings.Repeat("长", 500), 3))
 		if err != nil || odd.Name != strings.Repeat("长", maxLabelLength) {
 			t.Errorf("the name is %q (%v)", odd.Name, err)
 		}
@@ -179,7 +182,7 @@ func TestIdentityIsIssuerAndSubject(t *testing.T) {
 			t.Errorf("linking another user's identity: %v", err)
 		}
 		must(t, p.sso.Link(t.Context(), p.identity(jwt.MapClaims{"sub": "4"}), local.ID))
-		if signIn(p, "4", "", false) != local.ID {
+		if signIn(p, "4", "", 0) != local.ID {
 			t.Error("the linked identity gave another user")
 		}
 		must(t, p.sso.Unlink(t.Context(), local.ID))

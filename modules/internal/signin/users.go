@@ -11,6 +11,7 @@ import (
 
 	"github.com/scirouter/scirouter/modules/internal/accounts"
 	"github.com/scirouter/scirouter/modules/internal/lang"
+	"github.com/scirouter/scirouter/modules/internal/money"
 	"github.com/scirouter/scirouter/modules/internal/store"
 	"github.com/scirouter/scirouter/modules/internal/token"
 )
@@ -21,21 +22,24 @@ const maxLabelLength = 90
 // Why an identity gives no user.
 var (
 	ErrNotInvited    = errors.New("no join rule admits the identity")
-	ErrAlreadyLinked = lang.Errorf("That identity, or this account, is linked already.", "这个身份或这个账号已经有关联了。")
+	ErrAlreadyLinked = lang.Errorf("That identity, or this account, is linked already.", "这个身份或这个账户已经有关联了。")
 )
 
 // UserID returns the user whom an identity stands for. One who is new and whom
-// the rules admit gets an account, and joined is true. An existing account is
-// never taken over by its name or e-mail address.
-func (s SSO) UserID(ctx context.Context, identity *Identity) (userID string, joined bool, err error) {
-	if userID, err = s.linkedUser(ctx, identity); !errors.Is(err, store.ErrNotFound) {
-		return userID, false, err
+// the rules admit gets an account. An existing account is never taken over by
+// its name or e-mail address.
+//
+// credit is the starting credit of the day on which they joined. Every sign-in
+// returns it, so that one which was cut short is made good by the next.
+func (s SSO) UserID(ctx context.Context, identity *Identity) (userID string, credit money.Quota, err error) {
+	if userID, credit, err = s.linkedUser(ctx, identity); !errors.Is(err, store.ErrNotFound) {
+		return userID, credit, err
 	}
 	if err := identity.userInfo(ctx); err != nil {
-		return "", false, err
+		return "", 0, err
 	}
 	if !s.Provider.Join.admit(identity) {
-		return "", false, ErrNotInvited
+		return "", 0, ErrNotInvited
 	}
 	err = s.DB.Write(ctx, func(tx *store.Tx) error {
 		name := printable(identity.label())
@@ -47,18 +51,18 @@ func (s SSO) UserID(ctx context.Context, identity *Identity) (userID string, joi
 			return err
 		}
 		userID = user.ID
-		return insertIdentity(tx, identity, userID)
+		return insertIdentity(tx, identity, userID, s.Provider.StartingCredit)
 	})
 	if errors.Is(err, ErrAlreadyLinked) { // they joined in another tab meanwhile
-		userID, err = s.linkedUser(ctx, identity)
-		return userID, false, err
+		return s.linkedUser(ctx, identity)
 	}
-	return userID, err == nil, err
+	return userID, s.Provider.StartingCredit, err
 }
 
-func (s SSO) linkedUser(ctx context.Context, identity *Identity) (userID string, err error) {
-	err = s.DB.QueryRow(ctx, `SELECT user_id FROM identities WHERE issuer = $1 AND subject = $2`, identity.Issuer, identity.Subject).Scan(&userID)
-	return userID, err
+func (s SSO) linkedUser(ctx context.Context, identity *Identity) (userID string, credit money.Quota, err error) {
+	err = s.DB.QueryRow(ctx, `SELECT user_id, starting_credit FROM identities WHERE issuer = $1 AND subject = $2`,
+		identity.Issuer, identity.Subject).Scan(&userID, &credit)
+	return userID, credit, err
 }
 
 // Link lets an existing user sign in with an identity. The rules for joining do not apply.
@@ -66,12 +70,13 @@ func (s SSO) Link(ctx context.Context, identity *Identity, userID string) error 
 	if err := identity.userInfo(ctx); err != nil {
 		return err
 	}
-	return s.DB.Write(ctx, func(tx *store.Tx) error { return insertIdentity(tx, identity, userID) })
+	return s.DB.Write(ctx, func(tx *store.Tx) error { return insertIdentity(tx, identity, userID, 0) })
 }
 
-func insertIdentity(tx *store.Tx, identity *Identity, userID string) error {
-	inserted, err := tx.Exec(`INSERT INTO identities (issuer, subject, user_id, label, created_at) VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING`,
-		identity.Issuer, identity.Subject, userID, printable(identity.label()), time.Now().UnixMilli())
+func insertIdentity(tx *store.Tx, identity *Identity, userID string, credit money.Quota) error {
+	inserted, err := tx.Exec(`INSERT INTO identities (issuer, subject, user_id, label, starting_credit, created_at)
+		VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING`,
+		identity.Issuer, identity.Subject, userID, printable(identity.label()), int64(credit), time.Now().UnixMilli())
 	if err == nil && inserted == 0 {
 		return ErrAlreadyLinked
 	}

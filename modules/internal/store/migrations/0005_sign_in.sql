@@ -23,11 +23,12 @@ CREATE INDEX password_attempts_by_address ON password_attempts (address);
 CREATE INDEX password_attempts_by_expiry ON password_attempts (expires_at);
 
 CREATE TABLE identities (
-    issuer     TEXT NOT NULL,
-    subject    TEXT NOT NULL,
-    user_id    TEXT NOT NULL REFERENCES users (id),
-    label      TEXT NOT NULL,
-    created_at BIGINT NOT NULL,
+    issuer          TEXT NOT NULL,
+    subject         TEXT NOT NULL,
+    user_id         TEXT NOT NULL REFERENCES users (id),
+    label           TEXT NOT NULL,
+    starting_credit BIGINT NOT NULL, -- promised when the user joined with this identity
+    created_at      BIGINT NOT NULL,
     PRIMARY KEY (issuer, subject),
     UNIQUE (user_id, issuer)
 );
