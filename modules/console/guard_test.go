@@ -1,9 +1,26 @@
 package console
 
 import (
+	"net/http"
+	"net/http/httptest"
+	"net/url"
 	"strings"
 	"testing"
 )
+
+func TestAFormSentAfterItsSessionEnded(t *testing.T) {
+	const authorize = "/console/oauth/authorize?client_id=a&state=b"
+	for address, want := range map[string]string{
+		authorize:                    signInPath + "?next=" + url.QueryEscape(authorize),
+		"/console/keys/key_1/revoke": signInPath,
+	} {
+		w := httptest.NewRecorder()
+		v := &visit{w: w, r: httptest.NewRequest(http.MethodPost, address, nil)}
+		if err := v.requireSignIn(); err != nil || w.Header().Get("Location") != want {
+			t.Errorf("%s: sent to %q (%v), want %q", address, w.Header().Get("Location"), err, want)
+		}
+	}
+}
 
 func TestReturnPathStaysInTheConsole(t *testing.T) {
 	for _, next := range []string{

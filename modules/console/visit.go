@@ -14,6 +14,7 @@ import (
 
 	"github.com/scirouter/scirouter/modules/internal/accounts"
 	"github.com/scirouter/scirouter/modules/internal/lang"
+	"github.com/scirouter/scirouter/modules/internal/oauth"
 )
 
 // visit is one request to the console.
@@ -95,7 +96,8 @@ func (v *visit) done(path, notice string) error {
 
 // requireSignIn sends the browser to the sign-in page, which returns it here.
 func (v *visit) requireSignIn() error {
-	if v.r.Method == http.MethodPost {
+	// A form's address is seldom a page. The authorization form's is, and an app is waiting for it.
+	if v.r.Method == http.MethodPost && v.r.URL.Path != oauth.AuthorizePath {
 		return v.redirect(signInPath)
 	}
 	return v.redirect(signInPath + "?next=" + url.QueryEscape(v.r.URL.RequestURI()))
