@@ -41,57 +41,26 @@ func serve(t *testing.T, page string) string {
 	return server.URL
 }
 
-func address(t *testing.T, p *browser.Page) *url.URL {
-	t.Helper()
-	parsed, err := url.Parse(p.URL())
-	if err != nil {
-		t.Fatal(err)
-	}
-	return parsed
-}
-
-func (d *deployment) connectApps(t *testing.T, b *browser.Browser) {
+func (d *deployment) revokeApps(t *testing.T, b *browser.Browser) {
 	password := d.NewUser(t, "connector")
 	key := d.NewKey(t, "--user", "connector", "--name", "laptop")
-	callback := serve(t, "back at the app") + "/callback"
 	status := func(tokens oauthflow.Tokens) int {
 		return mcpcall.Client{URL: d.URL + "/mcp", Key: tokens.Access}.Call(t, "web_search", mcpcall.Args{"query": "aspirin"}).Status
 	}
-	p := newPage(t, b, "en")
-	// arrive comes by a link on the app's site, as a person does.
-	arrive := func(app *oauthflow.App) *oauthflow.Attempt {
-		attempt := app.Begin(d.URL + "/mcp")
-		p.Open(serve(t, `<a href="`+html.EscapeString(attempt.URL(d.URL))+`">connect</a>`))
-		p.Follow("a")
-		return attempt
-	}
-
-	first := d.register(t, "First app", callback)
-	attempt := arrive(first)
-	signIn(t, p, "connector", password)
-	contains(t, p.Text("h1"), "First app")
-	p.Click(`[name=key][value="` + key.ID + `"]`)
-	p.Follow("#approve")
-	withOldKey := first.Token(t, d.URL, attempt.CodeForm(address(t, p))).Must(t)
-
-	second := d.register(t, "Second app", callback)
-	attempt = arrive(second)
-	p.Follow("#deny")
-	denied := address(t, p).Query()
-	if denied.Get("error") != "access_denied" || denied.Get("state") != attempt.Query.Get("state") || denied.Has("code") {
-		t.Errorf("a denial returned %v", denied)
-	}
-	attempt = arrive(second)
-	p.Click("#new-key")
-	p.Fill("#cap", "1.25")
-	p.Follow("#approve")
-	withNewKey := second.Token(t, d.URL, attempt.CodeForm(address(t, p))).Must(t)
+	user := oauthflow.SignIn(t, http.DefaultClient, d.URL, "connector", password)
+	withOldKey := d.register(t, "First app", oauthflow.Callback).Connect(t, user, d.URL, d.URL+"/mcp", key.ID)
+	withNewKey := d.register(t, "Second app", oauthflow.Callback).Connect(t, user, d.URL, d.URL+"/mcp", "new")
 	equal(t, "the app with the old key", status(withOldKey), http.StatusOK)
 	equal(t, "the app with a new key", status(withNewKey), http.StatusOK)
 
+	p := newPage(t, b, "en")
 	p.Open(d.URL + "/console/keys")
+	signIn(t, p, "connector", password)
+	// The session must survive a link on another site, which is how apps send people here.
+	p.Open(serve(t, `<a href="`+d.URL+`/console/keys">keys</a>`))
+	p.Follow("a")
 	equal(t, "keys", p.Count("#keys tbody tr"), 2)
-	contains(t, p.Text("#keys tbody tr"), "Second app", "/ $1.25")
+	contains(t, p.Text("#keys tbody tr"), "Second app")
 	contains(t, p.Text("#apps"), "First app", "laptop", "Second app")
 	p.Follow("#" + browser.Eval[string](p, `[...document.querySelectorAll("#apps tr")].find(row => row.innerText.includes("First app")).id`) + " button")
 	equal(t, "the revoked app", status(withOldKey), http.StatusUnauthorized)

@@ -20,7 +20,7 @@ func TestInChromium(t *testing.T) {
 		{"make, use and revoke a key", d.keyLifecycle},
 		{"the owner sets a user up", d.administer},
 		{"try tools through the gate", d.tryTools},
-		{"approve, deny and revoke an app", d.connectApps},
+		{"revoke one app, then the key of another", d.revokeApps},
 		{"another site cannot post or frame", d.otherSite},
 		{"markup stays text", d.markup},
 	} {
