@@ -30,7 +30,7 @@ func (a *App) runDoctor(ctx context.Context, _ struct{}) (doctorReply, error) {
 	if tavily := a.sources.Service("tavily"); tavily != nil && !tavily.Health().HasKey {
 		reply.Advice = append(reply.Advice, lang.Text{
 			EN: "web_search uses Tavily's keyless mode, which is for trying out: give it a key, or name another backend in `tool web_search`.",
-			ZH: "web_search 在用 Tavily 的免 Key 模式，只适合试用：请给它配 Key，或在 `tool web_search` 里另选 backend。",
+			ZH: "web_search 在用 Tavily 的免密钥模式，只适合试用：请给它配密钥，或在 `tool web_search` 里另选 backend。",
 		}.In(a.Locale))
 	}
 	return reply, nil

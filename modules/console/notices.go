@@ -11,7 +11,7 @@ var notices = map[string]lang.Text{
 	"linked":            {EN: "You can now sign in with single sign-on.", ZH: "现在可以通过单点登录进入了。"},
 	"unlinked":          {EN: "Single sign-on is unlinked.", ZH: "已取消关联。"},
 	"saved":             {EN: "Saved.", ZH: "已保存。"},
-	"key-revoked":       {EN: "The key is revoked, and so is every app that used it.", ZH: "Key 已吊销，使用它的应用也随之失效。"},
+	"key-revoked":       {EN: "The key is revoked, and so is every app that used it.", ZH: "密钥已吊销，使用它的应用也随之失效。"},
 	"app-revoked":       {EN: "The app is disconnected.", ZH: "已撤销该应用的授权。"},
 	"credited":          {EN: "The credit is added.", ZH: "已入账。"},
 	"already-credited":  {EN: "That credit was already added, so nothing changed.", ZH: "这笔充值之前已经入账，没有重复计入。"},

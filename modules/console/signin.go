@@ -14,7 +14,7 @@ import (
 	"github.com/scirouter/scirouter/modules/internal/token"
 )
 
-var errDisabled = refuse(http.StatusForbidden, lang.Text{EN: "This account is disabled.", ZH: "这个账号已被停用。"})
+var errDisabled = refuse(http.StatusForbidden, lang.Text{EN: "This account is disabled.", ZH: "这个账户已被停用。"})
 
 func (c *Console) sessions() signin.Sessions {
 	return signin.Sessions{DB: c.app.DB(), Lifetime: c.settings.SessionLifetime}

@@ -13,7 +13,7 @@ import (
 
 const usersPath = "/console/users"
 
-var errOwnAccount = lang.Errorf("You cannot do this to your own account.", "不能对自己的账号这样操作。")
+var errOwnAccount = lang.Errorf("You cannot do this to your own account.", "不能对自己的账户这样操作。")
 
 type userRow struct {
 	accounts.User

@@ -192,7 +192,7 @@ var (
 	}
 	capReached = lang.Text{
 		EN: "This call needs %[1]v %[3]s set aside, and the key's monthly cap has %[2]v left. Raise the cap, lower max_tokens, or wait for its other calls to end.",
-		ZH: "本次调用需要预留 %[1]v %[3]s，这把 Key 的月度上限还剩 %[2]v。请调高上限、调低 max_tokens，或等其他调用结束。",
+		ZH: "本次调用需要预留 %[1]v %[3]s，这个密钥的月度上限还剩 %[2]v。请调高上限、调低 max_tokens，或等其他调用结束。",
 	}
 	tooManyCalls = lang.Text{
 		EN: "The account has too many calls in flight. Try again when some have ended.",

@@ -108,7 +108,7 @@ var (
 	}
 
 	causeStatus      = lang.Text{EN: "HTTP %d"}
-	causeAccount     = lang.Text{EN: "it refused the gateway's account (HTTP %d); the operator should check its key and balance", ZH: "它拒绝了网关的账号（HTTP %d），请运营方检查 Key 与余额"}
+	causeAccount     = lang.Text{EN: "it refused the gateway's account (HTTP %d); the operator should check its key and balance", ZH: "它拒绝了网关的账户（HTTP %d），请运营方检查密钥与余额"}
 	causeTimeout     = lang.Text{EN: "it did not answer in time", ZH: "没有按时应答"}
 	causeTooLarge    = lang.Text{EN: "its reply is over the size limit", ZH: "回复超过了大小上限"}
 	causeUnreachable = lang.Text{EN: "it cannot be reached; the operator should check its URL and that it runs", ZH: "无法连接，请运营方检查其地址以及服务是否在运行"}

@@ -143,7 +143,7 @@ func (r *request) receipt(requestID string) Reply {
 		return r.failWith(err)
 	}
 	d := receiptData{requestID, timestamp(found.at), found.capability, found.code, found.items, found.cost.String(), r.Currency, found.keyID, found.duration.Milliseconds()}
-	return answer(r, d, r.say("%s at %s: %s, %s. Items: %d. Charged: %s %s. Key %s, %d ms.", "%s（%s）：%s，%s，共 %d 条。扣费：%s %s。Key %s，%d 毫秒。",
+	return answer(r, d, r.say("%s at %s: %s, %s. Items: %d. Charged: %s %s. Key %s, %d ms.", "%s（%s）：%s，%s，共 %d 条。扣费：%s %s。密钥 %s，%d 毫秒。",
 		d.RequestID, d.At, d.Capability, d.Outcome, d.Items, d.Amount, d.Currency, d.KeyID, d.DurationMS), WhatReceipt)
 }
 

@@ -41,11 +41,11 @@ var (
 	CursorInvalid = define("cursor_invalid", http.StatusBadRequest, "no",
 		"The cursor was not issued to this account. Start from the first page.", "cursor 不是发给这个账户的。请从第一页开始。")
 	Unauthorized = define("unauthorized", http.StatusUnauthorized, "no",
-		"This needs an API key or a sign-in.", "这项操作需要 API Key 或登录。")
+		"This needs an API key or a sign-in.", "这项操作需要 API 密钥或登录。")
 	InsufficientBalance = define("insufficient_balance", http.StatusPaymentRequired, "after_fix",
 		"The balance does not cover the most that the call can cost.", "余额不足以支付这次调用的最高费用。")
 	KeyBudgetExceeded = define("key_budget_exceeded", http.StatusPaymentRequired, "after_fix",
-		"What is left of the key's monthly cap does not cover the call.", "这把 Key 本月剩余的额度不足以支付这次调用。")
+		"What is left of the key's monthly cap does not cover the call.", "这个密钥本月剩余的额度不足以支付这次调用。")
 	AccountSuspended = define("account_suspended", http.StatusForbidden, "no",
 		"The account is disabled.", "账户已停用。")
 	KeyScopeDenied = define("key_scope_denied", http.StatusForbidden, "no",
@@ -65,7 +65,7 @@ var (
 	ResultExpired = define("result_expired", http.StatusGone, "no",
 		"The result is no longer kept. A new call is charged again.", "结果已不再保留。重新调用会再次计费。")
 	RateLimited = define("rate_limited", http.StatusTooManyRequests, "yes",
-		"The key or account is over a limit. Wait, then try again.", "Key 或账户超出了限额。请稍后再试。")
+		"The key or account is over a limit. Wait, then try again.", "密钥或账户超出了限额。请稍后再试。")
 	UnchargedCostLimit = define("uncharged_cost_limit", http.StatusTooManyRequests, "yes",
 		"The account has used today's allowance of failed calls. It starts again at midnight UTC.", "账户今天的失败调用次数已用完，UTC 零点后恢复。")
 	InternalError = define("internal_error", http.StatusInternalServerError, "yes",

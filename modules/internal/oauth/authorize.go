@@ -201,7 +201,7 @@ func (s *Server) admit(tx *store.Tx, approval Approval) error {
 		return err
 	}
 	if !usable {
-		return &lang.Error{Text: lang.Text{EN: "Pick one of your own active keys.", ZH: "请选择你自己的一把有效的 Key。"}}
+		return &lang.Error{Text: lang.Text{EN: "Pick one of your own active keys.", ZH: "请选择你自己的一个有效的密钥。"}}
 	}
 	var grants int
 	err = tx.QueryRow(`SELECT COUNT(*) FROM oauth_grants g JOIN api_keys k ON k.id = g.key_id
@@ -212,7 +212,7 @@ func (s *Server) admit(tx *store.Tx, approval Approval) error {
 	if grants >= s.opts.MaxGrantsPerUser {
 		return &lang.Error{Text: lang.Text{
 			EN: "You have %d connected apps, which is the most allowed. Revoke one on the API keys page, then try again.",
-			ZH: "已连接的应用达到上限（%d 个）。请先在 API Keys 页撤销一个，再重试。",
+			ZH: "已连接的应用达到上限（%d 个）。请先在 API 密钥页撤销一个，再重试。",
 		}.Format(grants)}
 	}
 	return nil

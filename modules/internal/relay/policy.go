@@ -154,6 +154,6 @@ var (
 	}
 	sharedState = lang.Text{
 		EN: "%s refers to data stored at the provider, in an account that all callers share. Send the whole conversation and its files in the request.",
-		ZH: "%s 引用了存放在厂商处的数据，而该账号由所有调用方共用。请在请求中带上完整的对话与文件。",
+		ZH: "%s 引用了存放在厂商处的数据，而该账户由所有调用方共用。请在请求中带上完整的对话与文件。",
 	}
 )

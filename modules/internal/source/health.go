@@ -100,13 +100,13 @@ func (s *Service) Remedy(e *Error) lang.Text {
 			ZH: "检查 `%s` 的 key，以及该账户的套餐与余额。",
 		}.Format(block)
 	case (e.Reason == Denied || e.Reason == TooFast) && s.profile.TakesKey && s.key == "":
-		return lang.Text{EN: "Get a key from %s and set it in `%s`.", ZH: "向 %s 申请 Key，并填入 `%s`。"}.Format(s.Title(), block)
+		return lang.Text{EN: "Get a key from %s and set it in `%s`.", ZH: "向 %s 申请密钥，并填入 `%s`。"}.Format(s.Title(), block)
 	case (e.Reason == Denied || e.Reason == TooFast) && !s.set.HasContact():
 		return lang.Text{EN: "Set SCIROUTER_CONTACT to your e-mail address.", ZH: "把 SCIROUTER_CONTACT 设为你的邮箱。"}
 	case e.Reason == TooFast:
 		return lang.Text{
 			EN: "Wait, then try again. If other programs share this address or key, lower rate in `%s`.",
-			ZH: "稍后再试。如果别的程序共用这个地址或 Key，请调低 `%s` 的 rate。",
+			ZH: "稍后再试。如果别的程序共用这个地址或密钥，请调低 `%s` 的 rate。",
 		}.Format(block)
 	case e.Reason == Crowded:
 		return lang.Text{

@@ -85,7 +85,7 @@ func (*Account) Spec() tools.Spec {
 		Title: tools.Text{EN: "Balance and usage", ZH: "余额与用量"},
 		Description: tools.Text{
 			EN: "Give the balance and key, a call's receipt, or usage. With no key, tell how many endpoints are up. Free.",
-			ZH: "查看余额和 Key、某次调用的收据或用量；不带 Key 时返回有多少接口可用。免费。",
+			ZH: "查看余额和密钥、某次调用的收据或用量；不带密钥时返回有多少接口可用。免费。",
 		},
 		Params: []tools.Param{
 			{Name: "what", Type: tools.String, Enum: []string{broker.WhatBalance, broker.WhatStatus, broker.WhatReceipt, broker.WhatUsage}},
