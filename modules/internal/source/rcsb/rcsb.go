@@ -113,7 +113,8 @@ func (c Client) file(ctx context.Context, id, format string) (Entry, error) {
 // whyMissing asks the archive's index about an entry that has no file.
 func (c Client) whyMissing(ctx context.Context, id string) error {
 	return c.Fetch(ctx, source.Request{URL: "https://data.rcsb.org/rest/v1/holdings/status/" + id}, func(reply source.Reply) error {
-		if reply.StatusCode == http.StatusNotFound {
+		// The index speaks JSON. A page comes from something on the way, which has no entry of any id.
+		if reply.StatusCode == http.StatusNotFound && !bytes.HasPrefix(bytes.TrimSpace(reply.Body), []byte("<")) {
 			return source.Absence(lang.Text{EN: "The PDB has no such entry", ZH: "PDB 里没有这个条目"})
 		}
 		var holding struct {

@@ -36,6 +36,8 @@ func TestEntry(t *testing.T) {
 			"This PDB entry is obsolete (8R76 replaces it)"},
 		"synthetic current without a file": {"9ZZZ", holding(200, `{"rcsb_repository_holdings_combined":{"status":"CURRENT"}}`),
 			"RCSB PDB is having trouble (a current entry has no file)"},
+		"synthetic 404 page in place of the index": {"9ZZZ", holding(404, "<html>Not Found</html>"),
+			"RCSB PDB did not accept the request (HTTP 404)"},
 		"synthetic outage":        {"9ZZZ", []st.Exchange{{Want: "GET /download/9ZZZ.pdb", Status: 502}}, "RCSB PDB is having trouble (HTTP 502)"},
 		"synthetic page with 200": {"9ZZZ", []st.Exchange{{Want: "GET /download/9ZZZ.pdb", Synthetic: "<html>"}}, "RCSB PDB sent a reply that could not be read"},
 	} {

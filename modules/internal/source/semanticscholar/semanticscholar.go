@@ -81,7 +81,7 @@ func (c Client) Search(ctx context.Context, q source.PaperQuery) ([]source.Paper
 		if err := reply.Decode(&page); err != nil {
 			return err
 		}
-		if page.Total == nil && page.Data == nil {
+		if page.Total == nil && page.Data == nil || page.Total != nil && *page.Total > 0 && len(page.Data) == 0 {
 			return reply.Unknown()
 		}
 		for _, r := range page.Data {

@@ -55,5 +55,7 @@ func TestTroubles(t *testing.T) {
 		"recorded 400": {Outcome: source.Failed, Reply: st.Exchange{Status: 400, Recorded: "semanticscholar/error-400.json"}},
 		"recorded 403": {Outcome: source.Failed, Reply: st.Exchange{Status: 403, Recorded: "semanticscholar/error-403.json"}},
 		"recorded 429": {Outcome: source.Throttled, Reply: st.Exchange{Status: 429, Recorded: "semanticscholar/error-429.json"}},
+
+		"synthetic hits without their records": {Outcome: source.Failed, Reply: st.Exchange{Synthetic: `{"total":12,"offset":0}`}},
 	})
 }
