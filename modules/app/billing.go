@@ -12,6 +12,7 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
+	"github.com/scirouter/scirouter/internal/setting"
 	"github.com/scirouter/scirouter/modules/internal/ledger"
 	"github.com/scirouter/scirouter/modules/internal/metrics"
 	"github.com/scirouter/scirouter/modules/internal/replay"
@@ -52,13 +53,13 @@ type BillingConfig struct {
 //		log_retention <duration>
 //	}
 func (c *BillingConfig) parse(d *caddyfile.Dispenser) error {
-	return parseBlock(d, map[string]func(*caddyfile.Dispenser) error{
-		"hold_lifetime":   durationOption(&c.HoldLifetime),
-		"commit_wait":     durationOption(&c.CommitWait),
-		"calls_in_flight": countOption(&c.CallsInFlight),
-		"stored_replies":  sizeOption(&c.StoredReplies),
-		"reply_lifetime":  durationOption(&c.ReplyLifetime),
-		"log_retention":   durationOption(&c.LogRetention),
+	return setting.Block(d, setting.Parsers{
+		"hold_lifetime":   setting.Duration(&c.HoldLifetime),
+		"commit_wait":     setting.Duration(&c.CommitWait),
+		"calls_in_flight": setting.Count(&c.CallsInFlight),
+		"stored_replies":  setting.Size(&c.StoredReplies, "64MiB"),
+		"reply_lifetime":  setting.Duration(&c.ReplyLifetime),
+		"log_retention":   setting.Duration(&c.LogRetention),
 	})
 }
 

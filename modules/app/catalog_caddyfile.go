@@ -4,6 +4,8 @@ import (
 	"strings"
 
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
+
+	"github.com/scirouter/scirouter/internal/setting"
 )
 
 // parseAPI reads one API of the catalogue:
@@ -29,16 +31,16 @@ func (a *App) parseAPI(d *caddyfile.Dispenser) error {
 		return d.Errf("api %s has a block already; put these lines into it", name)
 	}
 	c := APIConfig{Headers: map[string]string{}, Query: map[string]string{}}
-	err := parseBlock(d, map[string]func(*caddyfile.Dispenser) error{
-		"openapi":        textOption(&c.OpenAPI),
-		"overlay":        listOption(&c.Overlays),
-		"url":            textOption(&c.URL),
+	err := setting.Block(d, setting.Parsers{
+		"openapi":        setting.Text(&c.OpenAPI),
+		"overlay":        setting.List(&c.Overlays),
+		"url":            setting.Text(&c.URL),
 		"header":         pairOption(c.Headers),
 		"query":          pairOption(c.Query),
-		"price":          textOption(&c.Price),
-		"allow":          listOption(&c.Allow),
-		"timeout":        durationOption(&c.Timeout),
-		"public_address": flagOption(&c.PublicAddress),
+		"price":          setting.Text(&c.Price),
+		"allow":          setting.List(&c.Allow),
+		"timeout":        setting.Duration(&c.Timeout),
+		"public_address": setting.Flag(&c.PublicAddress),
 		"rate": func(d *caddyfile.Dispenser) error {
 			if err := c.Rate.UnmarshalText([]byte(strings.Join(d.RemainingArgs(), " "))); err != nil {
 				return d.WrapErr(err)
@@ -77,13 +79,13 @@ func pairOption(pairs map[string]string) func(*caddyfile.Dispenser) error {
 //		keep_receipts <duration>
 //	}
 func (c *CatalogConfig) parse(d *caddyfile.Dispenser) error {
-	return parseBlock(d, map[string]func(*caddyfile.Dispenser) error{
-		"top_up_url":           textOption(&c.TopUpURL),
-		"cut_size":             sizeOption(&c.CutSize),
-		"max_reply_size":       sizeOption(&c.MaxReplySize),
-		"failed_calls_per_day": countOption(&c.FailedCallsPerDay),
-		"duplicate_wait":       durationOption(&c.DuplicateWait),
-		"keep_receipts":        durationOption(&c.KeepReceipts),
+	return setting.Block(d, setting.Parsers{
+		"top_up_url":           setting.Text(&c.TopUpURL),
+		"cut_size":             setting.Size(&c.CutSize, "64MiB"),
+		"max_reply_size":       setting.Size(&c.MaxReplySize, "64MiB"),
+		"failed_calls_per_day": setting.Count(&c.FailedCallsPerDay),
+		"duplicate_wait":       setting.Duration(&c.DuplicateWait),
+		"keep_receipts":        setting.Duration(&c.KeepReceipts),
 		"starter": func(d *caddyfile.Dispenser) error {
 			var state string
 			if !d.AllArgs(&state) || state != "on" && state != "off" {

@@ -2,6 +2,8 @@ package app
 
 import (
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
+
+	"github.com/scirouter/scirouter/internal/setting"
 )
 
 // parseProvider reads a provider block. One named "default" replaces an earlier one.
@@ -34,20 +36,20 @@ func (a *App) parseProvider(d *caddyfile.Dispenser) error {
 	}
 	c := &ProviderConfig{Headers: map[string]string{}}
 	a.Providers[name] = c
-	return parseBlock(d, map[string]func(*caddyfile.Dispenser) error{
-		"url":                     textOption(&c.URL),
-		"key":                     textOption(&c.Key),
-		"key_header":              textOption(&c.KeyHeader),
+	return setting.Block(d, setting.Parsers{
+		"url":                     setting.Text(&c.URL),
+		"key":                     setting.Text(&c.Key),
+		"key_header":              setting.Text(&c.KeyHeader),
 		"header":                  c.parseHeader,
-		"endpoints":               listOption(&c.Endpoints),
-		"timeout":                 durationOption(&c.Timeout),
-		"failover_after":          durationOption(&c.StreamFailoverAfter, &c.FailoverAfter),
-		"rest":                    durationOption(&c.Rest),
-		"allow":                   listOption(&c.Allow),
-		"final_round":             textOption(&c.FinalRound),
-		"output_limit_field":      textOption(&c.OutputLimitField),
-		"no_usage_option":         flagOption(&c.NoUsageOption),
-		"reasoning_outside_usage": flagOption(&c.ReasoningOutsideUsage),
+		"endpoints":               setting.List(&c.Endpoints),
+		"timeout":                 setting.Duration(&c.Timeout),
+		"failover_after":          setting.Duration(&c.StreamFailoverAfter, &c.FailoverAfter),
+		"rest":                    setting.Duration(&c.Rest),
+		"allow":                   setting.List(&c.Allow),
+		"final_round":             setting.Text(&c.FinalRound),
+		"output_limit_field":      setting.Text(&c.OutputLimitField),
+		"no_usage_option":         setting.Flag(&c.NoUsageOption),
+		"reasoning_outside_usage": setting.Flag(&c.ReasoningOutsideUsage),
 	})
 }
 
@@ -82,9 +84,9 @@ func (a *App) parseModel(d *caddyfile.Dispenser) error {
 	}
 	c := new(ModelConfig)
 	a.ModelConfigs[name] = c
-	return parseBlock(d, map[string]func(*caddyfile.Dispenser) error{
+	return setting.Block(d, setting.Parsers{
 		"price":        c.parsePrice,
-		"output_limit": countOption(&c.OutputLimit),
+		"output_limit": setting.Count(&c.OutputLimit),
 		"upstream":     c.parseUpstream,
 	})
 }
@@ -107,7 +109,7 @@ func (c *ModelConfig) parseUpstream(d *caddyfile.Dispenser) error {
 	if d.Args(&upstream.Provider, &upstream.Model); upstream.Provider == "" {
 		return d.Err("write `upstream PROVIDER [MODEL]`")
 	}
-	err := parseBlock(d, map[string]func(*caddyfile.Dispenser) error{"no_tools": flagOption(&upstream.NoTools)})
+	err := setting.Block(d, setting.Parsers{"no_tools": setting.Flag(&upstream.NoTools)})
 	c.Upstreams = append(c.Upstreams, upstream)
 	return err
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 
+	"github.com/scirouter/scirouter/internal/setting"
 	"github.com/scirouter/scirouter/modules/internal/money"
 	"github.com/scirouter/scirouter/modules/internal/oauth"
 	"github.com/scirouter/scirouter/modules/internal/outbound"
@@ -89,10 +90,10 @@ type OAuthConfig struct {
 //		max_apps <count>
 //	}
 func (c *OAuthConfig) parse(d *caddyfile.Dispenser) error {
-	return parseBlock(d, map[string]func(*caddyfile.Dispenser) error{
-		"access_token_ttl":  durationOption(&c.AccessTokenTTL),
-		"refresh_token_ttl": durationOption(&c.RefreshTokenTTL),
-		"code_ttl":          durationOption(&c.CodeTTL),
+	return setting.Block(d, setting.Parsers{
+		"access_token_ttl":  setting.Duration(&c.AccessTokenTTL),
+		"refresh_token_ttl": setting.Duration(&c.RefreshTokenTTL),
+		"code_ttl":          setting.Duration(&c.CodeTTL),
 		"refresh_grace": func(d *caddyfile.Dispenser) error {
 			grace, err := caddy.ParseDuration(strings.Join(d.RemainingArgs(), " "))
 			if c.RefreshGrace = caddy.Duration(grace); err != nil {
@@ -100,19 +101,19 @@ func (c *OAuthConfig) parse(d *caddyfile.Dispenser) error {
 			}
 			return nil
 		},
-		"reuse_window": durationOption(&c.ReuseWindow),
-		"new_key_cap":  textOption(&c.NewKeyCap),
+		"reuse_window": setting.Duration(&c.ReuseWindow),
+		"new_key_cap":  setting.Text(&c.NewKeyCap),
 		"redirect_schemes": func(d *caddyfile.Dispenser) error {
 			c.RedirectSchemes = append([]string{}, d.RemainingArgs()...)
 			return nil
 		},
 		"metadata_documents": onOffOption(&c.MetadataDocuments),
-		"client_document":    listOption(&c.ClientDocuments),
-		"allow_network":      listOption(&c.AllowNetworks),
+		"client_document":    setting.List(&c.ClientDocuments),
+		"allow_network":      setting.List(&c.AllowNetworks),
 		"advertise_iss":      onOffOption(&c.AdvertiseIss),
-		"unused_client_ttl":  durationOption(&c.UnusedClientTTL),
-		"max_unused_clients": countOption(&c.MaxUnusedClients),
-		"max_apps":           countOption(&c.MaxApps),
+		"unused_client_ttl":  setting.Duration(&c.UnusedClientTTL),
+		"max_unused_clients": setting.Count(&c.MaxUnusedClients),
+		"max_apps":           setting.Count(&c.MaxApps),
 	})
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 
+	"github.com/scirouter/scirouter/internal/setting"
 	"github.com/scirouter/scirouter/modules/internal/limit"
 	"github.com/scirouter/scirouter/modules/internal/money"
 	"github.com/scirouter/scirouter/modules/internal/signin"
@@ -149,8 +150,8 @@ func isHTTPSOrLoopback(u *url.URL) bool {
 //		}
 //	}
 func (c *SignInConfig) parse(d *caddyfile.Dispenser) error {
-	return parseBlock(d, map[string]func(*caddyfile.Dispenser) error{
-		"session_lifetime": durationOption(&c.SessionLifetime),
+	return setting.Block(d, setting.Parsers{
+		"session_lifetime": setting.Duration(&c.SessionLifetime),
 		"password_failures": func(d *caddyfile.Dispenser) (err error) {
 			if c.PasswordFailures, err = limit.ParseRate(strings.Join(d.RemainingArgs(), "")); err != nil {
 				return d.Errf("password_failures: %v", err)
@@ -171,12 +172,12 @@ func (c *OIDCConfig) parse(d *caddyfile.Dispenser) error {
 	if !d.Args(&c.Issuer) {
 		return d.Err("write `oidc ISSUER { … }`")
 	}
-	return parseBlock(d, map[string]func(*caddyfile.Dispenser) error{
-		"client_id":       textOption(&c.ClientID),
-		"client_secret":   textOption(&c.ClientSecret),
-		"label":           textOption(&c.Label),
-		"scopes":          listOption(&c.Scopes),
-		"starting_credit": textOption(&c.StartingCredit),
+	return setting.Block(d, setting.Parsers{
+		"client_id":       setting.Text(&c.ClientID),
+		"client_secret":   setting.Text(&c.ClientSecret),
+		"label":           setting.Text(&c.Label),
+		"scopes":          setting.List(&c.Scopes),
+		"starting_credit": setting.Text(&c.StartingCredit),
 		"join":            c.parseJoin,
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"github.com/dustin/go-humanize"
 
+	"github.com/scirouter/scirouter/internal/setting"
 	"github.com/scirouter/scirouter/modules/internal/budget"
 )
 
@@ -38,6 +39,9 @@ func (h *Handler) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 }
 
 func (h *Handler) unmarshalOption(d *caddyfile.Dispenser) error {
+	if d.Val() == "max_body" {
+		return h.parseMaxBody(d)
+	}
 	option, args := d.Val(), d.RemainingArgs()
 	switch {
 	case option == "instructions" && len(args) == 1:
@@ -49,12 +53,6 @@ func (h *Handler) unmarshalOption(d *caddyfile.Dispenser) error {
 			}
 		}
 		h.AllowOrigins = append(h.AllowOrigins, args...)
-	case option == "max_body" && len(args) == 1:
-		size, err := humanize.ParseBytes(args[0])
-		if err != nil || size == 0 || size >= budget.Max {
-			return d.Errf("max_body %q is not a size such as 1MiB, below %s", args[0], humanize.IBytes(budget.Max))
-		}
-		h.MaxBody = int64(size)
 	case option == "challenge_in_result" && len(args) > 0:
 		h.ChallengeInResult = args
 	case option == "strict_meta" && len(args) == 0:
@@ -64,6 +62,16 @@ func (h *Handler) unmarshalOption(d *caddyfile.Dispenser) error {
 	default:
 		return d.Errf("cannot read the mcp option %q; write one of: instructions TEXT, allow_origin ORIGIN..., max_body SIZE, "+
 			"challenge_in_result TEXT..., strict_meta, argument_errors_as_results", option)
+	}
+	return nil
+}
+
+func (h *Handler) parseMaxBody(d *caddyfile.Dispenser) error {
+	if err := setting.Size(&h.MaxBody, "1MiB")(d); err != nil {
+		return err
+	}
+	if h.MaxBody >= budget.Max {
+		return d.Errf("max_body must be below %s", humanize.IBytes(budget.Max))
 	}
 	return nil
 }

@@ -1,14 +1,12 @@
 package modelproxy
 
 import (
-	"strings"
-
-	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 	"github.com/caddyserver/caddy/v2/caddyconfig/httpcaddyfile"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp/reverseproxy"
-	"github.com/dustin/go-humanize"
+
+	"github.com/scirouter/scirouter/internal/setting"
 )
 
 func init() {
@@ -32,31 +30,29 @@ func (h *Handler) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 	if d.Next(); d.NextArg() {
 		return d.Err(usage)
 	}
+	parsers := setting.Parsers{
+		"usage_wait": setting.Duration(&h.UsageWait),
+		"max_reply":  setting.Size(&h.MaxReply, "64MiB"),
+		"transport":  h.parseTransport,
+	}
 	for d.NextBlock(0) {
-		switch d.Val() {
-		case "usage_wait":
-			wait, err := caddy.ParseDuration(strings.Join(d.RemainingArgs(), " "))
-			if h.UsageWait = caddy.Duration(wait); err != nil || wait <= 0 {
-				return d.Err("usage_wait takes a duration above zero, such as 5s")
-			}
-		case "max_reply":
-			size, err := humanize.ParseBytes(strings.Join(d.RemainingArgs(), " "))
-			if h.MaxReply = int64(size); err != nil || h.MaxReply <= 0 {
-				return d.Err("max_reply takes a size such as 64MiB")
-			}
-		case "transport":
-			if !d.NextArg() || d.Val() != "http" {
-				return d.Err("the only transport is `transport http { … }`")
-			}
-			h.Transport = new(reverseproxy.HTTPTransport)
-			if err := h.Transport.UnmarshalCaddyfile(d.NewFromNextSegment()); err != nil {
-				return err
-			}
-		default:
+		parse, ok := parsers[d.Val()]
+		if !ok {
 			return d.Err(usage)
+		}
+		if err := parse(d); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+func (h *Handler) parseTransport(d *caddyfile.Dispenser) error {
+	if !d.NextArg() || d.Val() != "http" {
+		return d.Err("the only transport is `transport http { … }`")
+	}
+	h.Transport = new(reverseproxy.HTTPTransport)
+	return h.Transport.UnmarshalCaddyfile(d.NewFromNextSegment())
 }
 
 // Interface guard

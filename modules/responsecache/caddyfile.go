@@ -1,13 +1,11 @@
 package responsecache
 
 import (
-	"strings"
-
-	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 	"github.com/caddyserver/caddy/v2/caddyconfig/httpcaddyfile"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
-	"github.com/dustin/go-humanize"
+
+	"github.com/scirouter/scirouter/internal/setting"
 )
 
 func init() {
@@ -24,21 +22,11 @@ func init() {
 //		max_reply <size>
 //	}
 func (h *Handler) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
-	const usage = "response_cache takes a block with values above zero, such as `ttl 5m` and `max_reply 8MiB`"
-	if d.Next(); d.NextArg() {
-		return d.Err(usage)
-	}
-	for d.NextBlock(0) {
-		name, value := d.Val(), strings.Join(d.RemainingArgs(), " ")
-		if ttl, _ := caddy.ParseDuration(value); name == "ttl" && ttl > 0 {
-			h.TTL = caddy.Duration(ttl)
-		} else if size, _ := humanize.ParseBytes(value); name == "max_reply" && int64(size) > 0 {
-			h.MaxReply = int64(size)
-		} else {
-			return d.Err(usage)
-		}
-	}
-	return nil
+	d.Next()
+	return setting.Block(d, setting.Parsers{
+		"ttl":       setting.Duration(&h.TTL),
+		"max_reply": setting.Size(&h.MaxReply, "8MiB"),
+	})
 }
 
 // Interface guard

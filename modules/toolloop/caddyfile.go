@@ -1,13 +1,11 @@
 package toolloop
 
 import (
-	"strconv"
-
-	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 	"github.com/caddyserver/caddy/v2/caddyconfig/httpcaddyfile"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
-	"github.com/dustin/go-humanize"
+
+	"github.com/scirouter/scirouter/internal/setting"
 )
 
 func init() {
@@ -28,39 +26,12 @@ func init() {
 func (h *Handler) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 	d.Next()
 	h.Tools = d.RemainingArgs()
-	for d.NextBlock(0) {
-		if option := d.Val(); !h.parseOption(option, d.RemainingArgs()) {
-			return d.Errf("tool_loop cannot use this %s line; it takes `rounds 6 [30]`, `max_calls 16`, `max_tool_text 512KiB` and `max_duration 8m`, each above zero", option)
-		}
-	}
-	return nil
-}
-
-func (h *Handler) parseOption(option string, args []string) (ok bool) {
-	count := func(text string, value *int) bool {
-		var err error
-		*value, err = strconv.Atoi(text)
-		return err == nil && *value > 0
-	}
-	switch {
-	case option == "rounds" && len(args) == 2:
-		return count(args[0], &h.Rounds) && count(args[1], &h.MaxRounds)
-	case len(args) != 1:
-		return false
-	case option == "rounds":
-		return count(args[0], &h.Rounds)
-	case option == "max_calls":
-		return count(args[0], &h.MaxCalls)
-	case option == "max_tool_text":
-		size, err := humanize.ParseBytes(args[0])
-		h.MaxToolText = int64(size)
-		return err == nil && h.MaxToolText > 0
-	case option == "max_duration":
-		duration, err := caddy.ParseDuration(args[0])
-		h.MaxDuration = caddy.Duration(duration)
-		return err == nil && duration > 0
-	}
-	return false
+	return setting.Block(d, setting.Parsers{
+		"rounds":        setting.Count(&h.Rounds, &h.MaxRounds),
+		"max_calls":     setting.Count(&h.MaxCalls),
+		"max_tool_text": setting.Size(&h.MaxToolText, "512KiB"),
+		"max_duration":  setting.Duration(&h.MaxDuration),
+	})
 }
 
 // Interface guard
