@@ -139,5 +139,6 @@ func (a *App) provisionNetwork() (err error) {
 	if err != nil {
 		return fmt.Errorf("outbound_proxy: %w", err)
 	}
+	a.AfterLastRequest(a.network.Close)
 	return nil
 }

@@ -16,6 +16,7 @@ type lease struct {
 	mu      sync.Mutex
 	users   int
 	entries []pooled
+	onIdle  []func() // run whenever the last user has left
 }
 
 type pooled struct {
@@ -74,8 +75,16 @@ func (l *lease) release() {
 	defer l.mu.Unlock()
 	if l.users--; l.users == 0 {
 		giveBack(l.entries)
+		for _, tidy := range l.onIdle {
+			tidy()
+		}
 	}
 }
+
+// AfterLastRequest has tidy called when this configuration is replaced and its
+// requests have ended, perhaps more than once. Cleanup comes too early for closing
+// idle connections: a request that outlasts it may open more. Call it in Provision.
+func (a *App) AfterLastRequest(tidy func()) { a.lease.onIdle = append(a.lease.onIdle, tidy) }
 
 func giveBack(entries []pooled) {
 	for _, entry := range entries {

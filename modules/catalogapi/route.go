@@ -10,6 +10,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/scirouter/scirouter/modules/internal/accounts"
 	"github.com/scirouter/scirouter/modules/internal/apierror"
 	"github.com/scirouter/scirouter/modules/internal/budget"
 	"github.com/scirouter/scirouter/modules/internal/catalog"
@@ -82,7 +83,7 @@ func readBody(r *http.Request) (rawjson.Object, error) {
 	if r.Method != http.MethodPost {
 		return nil, nil
 	}
-	body, release, err := budget.ReadAll(r.Context(), r.Body, r.ContentLength, maxBodyBytes)
+	body, release, err := budget.ReadUpload(r, accounts.Sender(r.Context()), maxBodyBytes)
 	var members rawjson.Object
 	if err == nil {
 		defer release()

@@ -106,7 +106,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, _ caddyhttp.
 		}))
 		return nil
 	}
-	body, release, err := budget.ReadAll(r.Context(), r.Body, r.ContentLength, h.MaxBody)
+	body, release, err := budget.ReadUpload(r, accounts.Sender(r.Context()), h.MaxBody)
 	if err != nil {
 		cause := apierror.BadBody(err, h.MaxBody)
 		h.refuse(w, nil, mcpwire.Refused(cause.Status, cause.Message))

@@ -71,6 +71,7 @@ func (h *Handler) Provision(ctx caddy.Context) (err error) {
 	if err := t.Provision(ctx); err != nil {
 		return err
 	}
+	h.app.AfterLastRequest(t.Transport.CloseIdleConnections)
 	t.Transport.TLSHandshakeTimeout = cmp.Or(t.Transport.TLSHandshakeTimeout, time.Duration(t.DialTimeout))
 	if !hasOwnProxy {
 		t.Transport.Proxy = h.app.Network().ProxyFor

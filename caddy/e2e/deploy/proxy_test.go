@@ -36,7 +36,7 @@ func TestBehindAProxy(t *testing.T) {
 		Env:   []string{fmt.Sprintf("SCIROUTER_URL=http://:%d", port)},
 		Extra: "public_url " + origin,
 		Edit: func(shipped string) string {
-			return addScarceRoute(global(t, "servers {\ntrusted_proxies static 127.0.0.1/32\ntrusted_proxies_strict\n}")(shipped))
+			return addScarceRoute(gateway.Replace(t, "servers {", "servers {\ntrusted_proxies static 127.0.0.1/32\ntrusted_proxies_strict")(shipped))
 		},
 	})
 	signInAndSearch(t, g, origin, dialling(t, proxyPort, roots, nil))

@@ -102,3 +102,14 @@ func AllowanceFrom(ctx context.Context) *Allowance {
 	allowance, _ := ctx.Value(allowanceKey{}).(*Allowance)
 	return allowance
 }
+
+// Sender names who a request is from: its user, or else its address's allowance.
+func Sender(ctx context.Context) string {
+	if caller := CallerFrom(ctx); caller != nil {
+		return caller.User.ID
+	}
+	if allowance := AllowanceFrom(ctx); allowance != nil {
+		return allowance.Calls.Key
+	}
+	return ""
+}

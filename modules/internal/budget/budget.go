@@ -51,15 +51,23 @@ func reserve(ctx context.Context, bytes int64) (*reservation, error) {
 	} else if bytes <= mediumLimit {
 		r.share = medium
 	}
-	if !r.share.TryAcquire(bytes) {
-		waiting, cancel := context.WithTimeoutCause(ctx, maxWait, ErrBusy)
-		defer cancel()
-		if r.share.Acquire(waiting, bytes) != nil {
-			return nil, context.Cause(waiting)
-		}
+	if err := acquire(ctx, r.share, bytes); err != nil {
+		return nil, err
 	}
 	r.bytes.Store(bytes)
 	return r, nil
+}
+
+func acquire(ctx context.Context, share *semaphore.Weighted, bytes int64) error {
+	if share.TryAcquire(bytes) {
+		return nil
+	}
+	waiting, cancel := context.WithTimeoutCause(ctx, maxWait, ErrBusy)
+	defer cancel()
+	if share.Acquire(waiting, bytes) != nil {
+		return context.Cause(waiting)
+	}
+	return nil
 }
 
 func (r *reservation) shrinkTo(bytes int64) { r.share.Release(r.bytes.Swap(bytes) - bytes) }

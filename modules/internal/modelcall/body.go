@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/scirouter/scirouter/modules/internal/accounts"
 	"github.com/scirouter/scirouter/modules/internal/budget"
 )
 
@@ -33,6 +34,11 @@ type loan struct {
 
 // readBody returns a loan only for a body that is in a pooled buffer.
 func readBody(r *http.Request, limit int64) (body []byte, _ *loan, release func(), err error) {
+	arrived, err := budget.BeginUpload(r, accounts.Sender(r.Context()), limit)
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	defer arrived()
 	class := bits.Len64(uint64(max(r.ContentLength, 0)))
 	if class < minPooledBits || class > maxPooledBits || r.ContentLength > limit {
 		body, release, err = budget.ReadAll(r.Context(), r.Body, r.ContentLength, limit)
