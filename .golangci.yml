@@ -16,6 +16,10 @@ linters:
   exclusions:
     paths:
       - node_modules
+    rules:
+      # Tables of input as people type it have spaces around their keys on purpose.
+      - path: _test\.go
+        text: "mapKey: suspicious whitespace"
 
 formatters:
   enable:

@@ -103,7 +103,7 @@ func (c *OAuthConfig) parse(d *caddyfile.Dispenser) error {
 		},
 		"reuse_window": setting.Duration(&c.ReuseWindow),
 		"new_key_cap":  setting.Text(&c.NewKeyCap),
-		"redirect_schemes": func(d *caddyfile.Dispenser) error {
+		"redirect_schemes": func(d *caddyfile.Dispenser) error { //nolint:unparam // an empty list is valid, and allows none
 			c.RedirectSchemes = append([]string{}, d.RemainingArgs()...)
 			return nil
 		},

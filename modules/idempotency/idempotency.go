@@ -71,26 +71,22 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyht
 	if r.Header[keyHeader] == nil || modelcall.EndpointOf(r) == "" {
 		return next.ServeHTTP(w, r)
 	}
-	refuse := func(refusal *apierror.Error) error {
-		refusal.Write(w, h.app.Locale)
-		return nil
-	}
 	caller := accounts.CallerFrom(r.Context())
 	if caller == nil {
-		return refuse(apierror.Unguarded("idempotency", "api_key"))
+		return h.refuse(w, apierror.Unguarded("idempotency", "api_key"))
 	}
 	value, ok := replay.ParseKey(r.Header[keyHeader])
 	if !ok {
-		return refuse(apierror.InvalidRequest(keyHeader, badKey.Format(replay.MaxKeyLength)))
+		return h.refuse(w, apierror.InvalidRequest(keyHeader, badKey.Format(replay.MaxKeyLength)))
 	}
 	call, r, release, refusal := h.app.ModelCalls().Read(r)
 	defer release()
 	if refusal != nil {
-		return refuse(refusal)
+		return h.refuse(w, refusal)
 	}
 	// The key may have lost the model since its reply was stored.
 	if _, refusal := h.app.Models().Admit(caller, call.Model); refusal != nil && refusal.Status == http.StatusForbidden {
-		return refuse(refusal)
+		return h.refuse(w, refusal)
 	}
 
 	claim, record, err := h.app.Replays().Begin(r.Context(), replay.Request{
@@ -99,7 +95,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyht
 	})
 	switch {
 	case err != nil:
-		return refuse(h.explain(r.Context(), err))
+		return h.refuse(w, h.explain(r.Context(), err))
 	case record != nil:
 		metrics.Replays.Inc()
 		h.repeat(w, r, call, record)
@@ -188,6 +184,12 @@ var (
 		ZH: "账户保存的回复已达 %d 字节的上限。请去掉 Idempotency-Key，或等较早的回复过期。",
 	}
 )
+
+// refuse answers the request, so Caddy is left with no error.
+func (h *Handler) refuse(w http.ResponseWriter, refusal *apierror.Error) error {
+	refusal.Write(w, h.app.Locale)
+	return nil
+}
 
 // Interface guards
 var (

@@ -25,10 +25,10 @@ func chatParams(t *testing.T) openai.ChatCompletionNewParams {
 	return openai.ChatCompletionNewParams{Model: "priced", Messages: []openai.ChatCompletionMessageParamUnion{openai.UserMessage(t.Name())}}
 }
 
-func (w *world) scriptThreeRounds(prompt string) *model.Script {
+func (w *world) scriptThreeRounds(prompt string) {
 	second := calls(w.fetch("/notes.txt"), w.fetch("/private"))
 	second.Text = "One more. "
-	return w.main.On(prompt, calls(w.fetch("/article")), second, finalTurn)
+	w.main.On(prompt, calls(w.fetch("/article")), second, finalTurn)
 }
 
 // completeWithSDK returns the completion and our member of it.

@@ -106,7 +106,7 @@ func ReadAll(ctx context.Context, source io.Reader, size, limit int64) (data []b
 		switch {
 		case int64(len(data)) > limit:
 			err = ErrTooLarge
-		case err == io.EOF:
+		case errors.Is(err, io.EOF):
 			held.shrinkTo(int64(cap(data)))
 			return data, held.release, nil
 		case err == nil && len(data) == cap(data):

@@ -27,13 +27,14 @@ func TestReadAll(t *testing.T) {
 		// An announced size may be absent, right or too low.
 		for _, size := range []int64{-1, int64(length), int64(length / 2)} {
 			data, release, err := ReadAll(t.Context(), iotest.HalfReader(bytes.NewReader(body)), size, limit)
-			if length > limit {
+			switch {
+			case length > limit:
 				if !errors.Is(err, ErrTooLarge) {
 					t.Errorf("%d bytes as %d: %v", length, size, err)
 				}
-			} else if err != nil || !bytes.Equal(data, body) {
+			case err != nil || !bytes.Equal(data, body):
 				t.Errorf("%d bytes as %d: read %d, %v", length, size, len(data), err)
-			} else {
+			default:
 				release()
 				release()
 			}

@@ -50,7 +50,8 @@ func appendFallback(body *html.Node, source string) {
 }
 
 func simplify(parent *html.Node) {
-	for n, next := parent.FirstChild, parent; n != nil; n = next {
+	var next *html.Node
+	for n := parent.FirstChild; n != nil; n = next {
 		next = n.NextSibling
 		switch {
 		case n.Type == html.TextNode:

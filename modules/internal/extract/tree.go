@@ -45,7 +45,8 @@ func first(root *html.Node, tag string) *html.Node {
 
 // prune removes the elements below root that match, from the top down.
 func prune(root *html.Node, matches func(*html.Node) bool) {
-	for n, next := root.FirstChild, root; n != nil; n = next {
+	var next *html.Node
+	for n := root.FirstChild; n != nil; n = next {
 		next = n.NextSibling
 		if n.Type == html.ElementNode && matches(n) {
 			root.RemoveChild(n)

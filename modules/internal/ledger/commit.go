@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"go.uber.org/zap"
@@ -229,7 +230,7 @@ func (l *Ledger) retryLater(left []*step, err error) {
 	for _, s := range left {
 		s.retried = true
 	}
-	steps := append(left[:len(left):len(left)], l.queue...)
+	steps := slices.Concat(left, l.queue)
 	for i, s := range steps {
 		if s.kind == granting {
 			s.err = l.unavailable()

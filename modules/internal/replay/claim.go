@@ -92,7 +92,7 @@ func (s *Store) Begin(ctx context.Context, req Request) (*Claim, *Record, error)
 				return claim, nil, err
 			}
 			continue // another attempt was quicker
-		case found.fingerprint != req.Fingerprint && !(lapsed && free):
+		case found.fingerprint != req.Fingerprint && (!lapsed || !free):
 			return nil, nil, ErrMismatch
 		case ended:
 			return nil, &found.Record, nil
