@@ -23,13 +23,17 @@ func init() {
 }
 
 // Handler adjusts its server, so that one Caddyfile is right for a laptop and for
-// a public name alike. It does nothing to a request.
+// a public name alike.
 //
 //   - A server whose sites are all localhost listens on loopback alone, unless
 //     `bind` says otherwise, and answers to 127.0.0.1 too.
 //   - A request for a host that no site has gets 421, not Caddy's empty 200.
 //   - A final slash in a site's address does not confine the site to the path /.
-type Handler struct{}
+//   - On a reload, busy HTTP/1 connections get up to 2s to move to the new
+//     configuration, so that no request is lost as they close.
+type Handler struct {
+	drain *drain
+}
 
 // CaddyModule returns the Caddy module information.
 func (Handler) CaddyModule() caddy.ModuleInfo {
@@ -37,7 +41,10 @@ func (Handler) CaddyModule() caddy.ModuleInfo {
 }
 
 // Provision runs after the server's matchers are loaded, and before its routes are compiled or its listeners opened.
-func (*Handler) Provision(ctx caddy.Context) error {
+func (h *Handler) Provision(ctx caddy.Context) (err error) {
+	if h.drain, err = newDrain(ctx); err != nil {
+		return err
+	}
 	server, ok := ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
 	if !ok || len(server.Routes) == 0 {
 		return nil
@@ -103,8 +110,8 @@ func (misdirected) MatchWithError(*http.Request) (bool, error) {
 	return false, caddyhttp.Error(http.StatusMisdirectedRequest, errors.New("no site has this host name"))
 }
 
-func (*Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
-	return next.ServeHTTP(w, r)
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
+	return h.drain.serve(w, r, next)
 }
 
 // Interface guards

@@ -57,12 +57,8 @@ func TestReloadsUnderLoad(t *testing.T) {
 		r := finish()
 		told[r.RequestID] = r.Told
 	}
-	// Go's HTTP server closes a retired configuration's connections, and a request that is on its
-	// way just then is never read. The books below show that none of those ran or was charged.
-	load.WantOnly(t, traffic.Served, traffic.NoReply)
-	if unread := load.Count(traffic.NoReply); unread > 2*22*traffic.CallersPerNode {
-		t.Errorf("%d requests had no reply, which closing connections cannot explain", unread)
-	}
+	load.WantOnly(t, traffic.Served)
+	http.DefaultClient.CloseIdleConnections() // those streams' servers are closing them
 	if r := traffic.Call(s.Gateway, scarce, "hello"); r.Status != http.StatusTooManyRequests {
 		t.Errorf("the limit was reset: %+v", r)
 	}
