@@ -67,8 +67,9 @@ type ProviderConfig struct {
 	// tools, "none" sets tool_choice, and "flatten" also rewrites past calls as text.
 	FinalRound string `json:"final_round,omitempty"`
 
-	// The field for an output limit that the gateway sets. Default:
-	// max_completion_tokens for OpenAI and Azure, and max_tokens elsewhere.
+	// The one field that every output limit of a chat request is sent in. Default:
+	// max_completion_tokens for OpenAI and Azure, and max_tokens for DeepSeek.
+	// Elsewhere a caller's limit stays in its field, and ours goes in max_tokens.
 	OutputLimitField string `json:"output_limit_field,omitempty"`
 
 	// The provider refuses stream_options.
@@ -155,7 +156,6 @@ func (c *ProviderConfig) provider(name string) (*models.Provider, error) {
 		WholeFailoverAfter:  cmp.Or(time.Duration(c.FailoverAfter), 4*time.Minute),
 		Rest:                cmp.Or(time.Duration(c.Rest), 30*time.Second),
 		FinalRound:          cmp.Or(models.FinalRound(c.FinalRound), models.OmitTools),
-		OutputLimitField:    cmp.Or(c.OutputLimitField, "max_tokens"),
 		NoUsageOption:       c.NoUsageOption, ReasoningOutsideUsage: c.ReasoningOutsideUsage,
 	}
 	base := expand(c.URL)
@@ -168,9 +168,7 @@ func (c *ProviderConfig) provider(name string) (*models.Provider, error) {
 		return nil, errors.New("url must be a base URL such as https://api.example.com/v1, with no user name")
 	}
 	p.URL.Path = strings.TrimSuffix(strings.TrimRight(p.URL.Path, "/"), modelcall.Chat.Path())
-	if host := p.URL.Hostname(); c.OutputLimitField == "" && (strings.HasSuffix(host, "api.openai.com") || strings.HasSuffix(host, ".openai.azure.com")) {
-		p.OutputLimitField = "max_completion_tokens"
-	}
+	p.OutputLimitField = cmp.Or(c.OutputLimitField, knownLimitField(p.URL.Hostname()))
 	if strings.ContainsFunc(p.Key, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return nil, errors.New(`key has a space or a character outside ASCII; give the key alone, without "Bearer"`)
 	}
@@ -190,8 +188,20 @@ func (c *ProviderConfig) provider(name string) (*models.Provider, error) {
 		eachOneOf("endpoints", c.Endpoints, modelcall.Endpoints),
 		eachOneOf("allow", c.Allow, relay.Allowances()),
 		eachOneOf("final_round", []string{string(p.FinalRound)}, []models.FinalRound{models.OmitTools, models.ChooseNone, models.FlattenTools}),
-		eachOneOf("output_limit_field", []string{p.OutputLimitField}, modelcall.Chat.LimitFields()),
+		eachOneOf("output_limit_field", []string{cmp.Or(p.OutputLimitField, "max_tokens")}, modelcall.Chat.LimitFields()),
 	)
+}
+
+// knownLimitField knows that OpenAI's reasoning models refuse max_tokens, and that
+// DeepSeek ignores max_completion_tokens, which would let a call outrun its hold.
+func knownLimitField(host string) string {
+	switch {
+	case strings.HasSuffix(host, "api.openai.com"), strings.HasSuffix(host, ".openai.azure.com"):
+		return "max_completion_tokens"
+	case host == "api.deepseek.com":
+		return "max_tokens"
+	}
+	return ""
 }
 
 func eachOneOf[T ~string](option string, values []string, known []T) error {

@@ -39,7 +39,7 @@ type Provider struct {
 
 	Allowed               []string // what relay.Check would otherwise refuse
 	FinalRound            FinalRound
-	OutputLimitField      string
+	OutputLimitField      string // empty if not known
 	NoUsageOption         bool
 	ReasoningOutsideUsage bool
 }

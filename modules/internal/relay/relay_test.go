@@ -141,6 +141,21 @@ func TestWholeReplyThatIsNoAnswer(t *testing.T) {
 	}
 }
 
+func TestCallersLimitGoesWhereTheProviderHeedsIt(t *testing.T) {
+	for _, tc := range []struct{ field, members, want string }{
+		{"max_tokens", `,"max_completion_tokens":5`, `,"max_tokens":5`},
+		{"max_completion_tokens", `,"max_tokens":7,"max_completion_tokens":5`, `,"max_completion_tokens":7`},
+		{"max_tokens", ``, ``},
+		{"", `,"max_completion_tokens":5`, `,"max_completion_tokens":5`},
+	} {
+		upstream := &models.Upstream{Provider: &models.Provider{OutputLimitField: tc.field}, Model: "theirs"}
+		got := Request(callOf(t, modelcall.Chat, tc.members), &models.Model{Name: "m"}, upstream).Append(nil)
+		if string(got) != `{"model":"theirs"`+tc.want+"}" {
+			t.Errorf("%s for a provider of %q gives %s", tc.members, tc.field, got)
+		}
+	}
+}
+
 func TestRequest(t *testing.T) {
 	for _, tc := range []struct {
 		endpoint      modelcall.Endpoint

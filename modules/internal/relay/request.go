@@ -19,13 +19,7 @@ func Request(call *modelcall.Call, model *models.Model, upstream *models.Upstrea
 	provider := upstream.Provider
 	body := append(make(rawjson.Object, 0, len(call.Fields)+3), call.Fields...).Delete(call.Extension)
 	body = body.Set("model", rawjson.AppendString(nil, model.NameAt(upstream, call.Model)))
-	if limit := call.ImposedLimit(); limit > 0 && call.Endpoint != modelcall.Embeddings {
-		field := call.Endpoint.LimitFields()[0]
-		if slices.Contains(call.Endpoint.LimitFields(), provider.OutputLimitField) && call.Endpoint == modelcall.Chat {
-			field = provider.OutputLimitField
-		}
-		body = body.Set(field, strconv.AppendInt(nil, limit, 10))
-	}
+	body = withOutputLimit(body, call, provider)
 	switch {
 	case call.Endpoint == modelcall.Responses && keepsState(call, provider):
 		body = body.Set("store", []byte("false"))
@@ -36,6 +30,18 @@ func Request(call *modelcall.Call, model *models.Model, upstream *models.Upstrea
 		body = AskForUsage(body)
 	}
 	return body
+}
+
+// withOutputLimit puts the limit that the call's hold rests on where the provider heeds it.
+func withOutputLimit(body rawjson.Object, call *modelcall.Call, provider *models.Provider) rawjson.Object {
+	fields, limit := call.Endpoint.LimitFields(), call.ImposedLimit()
+	if call.Endpoint == modelcall.Chat && provider.OutputLimitField != "" {
+		body, fields, limit = body.Delete(fields...), []string{provider.OutputLimitField}, max(limit, call.OutputLimit)
+	}
+	if limit == 0 || len(fields) == 0 {
+		return body
+	}
+	return body.Set(fields[0], strconv.AppendInt(nil, limit, 10))
 }
 
 // AskForUsage sets stream_options.include_usage in a chat request.
