@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"errors"
 	"fmt"
 	"net/url"
@@ -54,7 +55,10 @@ func (db *DB) openSQLite(ctx context.Context, path string, fullSync bool) error 
 	if err != nil {
 		return err
 	}
-	db.writer = &sqliteWriter{Conn: conn, path: path, turn: make(chan struct{}, 1), statements: map[string]*sql.Stmt{}}
+	db.writer = &sqliteWriter{
+		Conn: conn, path: path, turn: make(chan struct{}, 1),
+		statements: map[string]*sql.Stmt{}, inserts: map[insertShape]driver.Stmt{},
+	}
 	db.closers = append(db.closers, db.writer.close)
 	if _, err := conn.ExecContext(ctx, `PRAGMA journal_mode = WAL`); err != nil {
 		return err
@@ -109,6 +113,8 @@ type sqliteWriter struct {
 	path       string
 	turn       chan struct{}
 	statements map[string]*sql.Stmt
+	inserts    map[insertShape]driver.Stmt
+	arguments  []driver.NamedValue // reused by each insert
 }
 
 func (w *sqliteWriter) write(ctx context.Context, tx *Tx, change func(*Tx) error) error {
@@ -169,6 +175,9 @@ func (w *sqliteWriter) close() error {
 	defer func() { <-w.turn }()
 	for _, statement := range w.statements {
 		_ = statement.Close()
+	}
+	for _, insert := range w.inserts {
+		_ = insert.Close()
 	}
 	return w.Close()
 }

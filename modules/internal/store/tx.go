@@ -3,9 +3,6 @@ package store
 import (
 	"context"
 	"database/sql"
-	"slices"
-	"strconv"
-	"strings"
 )
 
 // session is what a transaction sends its statements to.
@@ -53,42 +50,3 @@ func (tx *Tx) ForUpdate() string {
 // Revise drops every Memo when the transaction commits: on this node at once,
 // and on the others within 2 seconds.
 func (tx *Tx) Revise() { tx.revised = true }
-
-// InsertRows inserts many rows in the way that suits the database. The
-// statement is "INSERT INTO t (a, b)", and values holds width values a row.
-func (tx *Tx) InsertRows(statement string, width int, values []any) error {
-	// PostgreSQL pays for each round trip; SQLite's driver for each parameter of a long statement.
-	rowsAtOnce := 1
-	if tx.shared {
-		rowsAtOnce = 64
-	}
-	var query string
-	var queryLen int
-	for chunk := range slices.Chunk(values, width*rowsAtOnce) {
-		if len(chunk) != queryLen {
-			query, queryLen = insertQuery(statement, width, len(chunk)), len(chunk)
-		}
-		if _, err := tx.session.ExecContext(tx.ctx, query, chunk...); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func insertQuery(statement string, width, count int) string {
-	var query strings.Builder
-	query.WriteString(statement)
-	for i := range count {
-		switch {
-		case i == 0:
-			query.WriteString(" VALUES ($")
-		case i%width == 0:
-			query.WriteString("),($")
-		default:
-			query.WriteString(",$")
-		}
-		query.WriteString(strconv.Itoa(i + 1))
-	}
-	query.WriteByte(')')
-	return query.String()
-}
