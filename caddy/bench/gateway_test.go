@@ -14,7 +14,7 @@ import (
 	"github.com/scirouter/scirouter/fixtures/testenv"
 )
 
-var profiles = flag.String("profiles", "", "a folder for the gateway's CPU profiles")
+var profiles = flag.String("profiles", "", "a folder for the gateway's CPU and allocation profiles")
 
 // subject is the shipped chain, with priced models and users whose balance is limited.
 type subject struct {
@@ -33,13 +33,15 @@ func start(b *testing.B, users int, extra string) *subject {
 		s.keys = append(s.keys, s.NewKey(b, "--user", name, "--rate", "100000000/1m", "--tool-rate", "100000000/1m").Key)
 	}
 	if *profiles != "" {
-		go s.saveProfile(filepath.Join(*profiles, filepath.Base(b.Name())+".pprof"))
+		for _, kind := range []string{"profile", "allocs"} {
+			go s.saveProfile(kind, filepath.Join(*profiles, b.Name()+"."+kind))
+		}
 	}
 	return s
 }
 
-func (s *subject) saveProfile(path string) {
-	resp, err := http.Get(fmt.Sprintf("http://%s/debug/pprof/profile?seconds=%d", s.Admin, *passes**seconds+1))
+func (s *subject) saveProfile(kind, path string) {
+	resp, err := http.Get(fmt.Sprintf("http://%s/debug/pprof/%s?seconds=%d", s.Admin, kind, *passes**seconds+1))
 	if err != nil {
 		return
 	}

@@ -26,7 +26,7 @@ func BenchmarkSmallCompletion(b *testing.B) {
 
 func BenchmarkLongConversation(b *testing.B) {
 	s := start(b, 1, "")
-	ours := s.completions("SciRouter", longChat(), answered)
+	ours := s.completions("SciRouter", longChat(100, ""), answered)
 	compare(b, fmt.Sprintf("Conversation of %d KB, billed", len(ours.body)/1000), ours, stockProxy(b, ours, s.provider, "/whole"))
 	s.checkLedger(b, ours)
 }

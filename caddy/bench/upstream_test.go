@@ -59,9 +59,9 @@ func chat(model, fields string) string {
 	return `{"model":"` + model + `",` + fields + `"messages":[{"role":"user","content":"How long is lysozyme?"}]}`
 }
 
-// longChat is a conversation of 100 messages and 200 KB.
-func longChat() string {
+// longChat is a conversation of messages of 2 KB.
+func longChat(messages int, fields string) string {
 	text := strings.Repeat(`Lysozyme cuts the bond between two sugars of a bacterium's cell wall, and is found in tears and eggs.\n`, 19)
 	turn := `{"role":"user","content":"` + text + `"},{"role":"assistant","content":"` + text + `"},`
-	return strings.Replace(chat("whole", ""), `[`, `[`+strings.Repeat(turn, 50), 1)
+	return strings.Replace(chat("whole", fields), `"messages":[`, `"messages":[`+strings.Repeat(turn, messages/2), 1)
 }

@@ -186,7 +186,7 @@ var (
 )
 
 // refuse answers the request, so Caddy is left with no error.
-func (h *Handler) refuse(w http.ResponseWriter, refusal *apierror.Error) error {
+func (h *Handler) refuse(w http.ResponseWriter, refusal *apierror.Error) error { //nolint:unparam // ServeHTTP returns it
 	refusal.Write(w, h.app.Locale)
 	return nil
 }

@@ -44,7 +44,8 @@ func TestLabGuide(t *testing.T) {
 	_, steps, _ := strings.Cut(guide, "\n## 4.")
 	script := exec.Command(shell, "-ec", strings.Join(codeBlocks(steps, "sh"), "\n"))
 	script.Dir = g.Dir
-	script.Env = append(g.Cmd(t).Env, "PATH="+filepath.Dir(g.Options.Binary)+string(os.PathListSeparator)+os.Getenv("PATH"))
+	script.Env = g.Cmd(t).Env
+	script.Env = append(script.Env, "PATH="+filepath.Dir(g.Options.Binary)+string(os.PathListSeparator)+os.Getenv("PATH"))
 	output, err := script.CombinedOutput()
 	if err != nil || !strings.Contains(string(output), "It has 129 residues.") {
 		t.Fatalf("%v\n%s", err, output)

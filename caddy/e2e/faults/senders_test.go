@@ -117,3 +117,31 @@ func TestStalledUploadsLeaveMemoryForOthers(t *testing.T) {
 		traffic.Call(s.Gateway, s.customer, strings.Repeat("x", size)).Want(t, http.StatusOK, traffic.Served)
 	}
 }
+
+// Together these users offer 2 GB, and each upload stops just short of its end.
+func TestManyStalledSendersInBoundedMemory(t *testing.T) {
+	const users, uploads, size = 8, 9, 30_000_000
+	s := start(t, gateway.Options{Binary: gateway.PlainBinary(t), Edit: gateway.Replace(t, "read_body_idle 1m 16384", "read_body_idle 5s")})
+	part := []byte(strings.Repeat(" ", size-1))
+	var conns []net.Conn
+	for user := range users {
+		key := s.Customer(t, fmt.Sprint("sender", user), "1")
+		for range uploads {
+			conn := s.begin(t, traffic.Path, key, fmt.Sprint("Content-Length: ", size))
+			conns = append(conns, conn)
+			go func() { _, _ = conn.Write(part) }()
+		}
+	}
+	load := traffic.Start(t, s.customer, s.Gateway)
+	for _, conn := range conns {
+		if got := status(t, conn); got != http.StatusRequestTimeout && got != http.StatusServiceUnavailable {
+			t.Errorf("a stalled upload: HTTP %d", got)
+		}
+	}
+	load.Stop()
+	load.WantOnly(t, traffic.Served)
+	peak := s.PeakMemory(t)
+	if t.Logf("peak: %d MB", peak); peak >= 1000 {
+		t.Errorf("the gateway grew to %d MB", peak)
+	}
+}

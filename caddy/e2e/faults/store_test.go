@@ -137,8 +137,8 @@ func TestMoveToPostgres(t *testing.T) {
 	if charges := traffic.CheckBooks(t, s.Gateway, traffic.Postgres(t, postgres.URL), load.Told()); charges != sent {
 		t.Errorf("%d charges for %d calls", charges, sent)
 	}
-	balance := usage[strings.Index(usage, `"balance_quota"`):]
-	if after := s.Command(t, "usage", "--user", "customer", "--json"); !strings.HasSuffix(after, balance) {
+	_, balance, found := strings.Cut(usage, `"balance_quota"`)
+	if after := s.Command(t, "usage", "--user", "customer", "--json"); !found || !strings.HasSuffix(after, balance) {
 		t.Errorf("before the move %s, after it %s", usage, after)
 	}
 	s.wantServed(t)

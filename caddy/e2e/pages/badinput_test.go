@@ -94,20 +94,6 @@ func badPages(refused string) map[string]badPage {
 	}
 }
 
-// memory reads a figure in MB from the process's status, where the system has one.
-func (r *reader) memory(t *testing.T, field string) (megabytes int) {
-	t.Helper()
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", r.PID()))
-	if err != nil {
-		t.Skip("memory is measured on Linux only")
-	}
-	_, value, _ := strings.Cut(string(status), field+":")
-	if _, err := fmt.Sscan(value, &megabytes); err != nil {
-		t.Fatal(err)
-	}
-	return megabytes * 1024 / 1_000_000
-}
-
 func (p badPage) check(t *testing.T, r *reader, path string, mayBeBusy bool) {
 	t.Helper()
 	reply := r.fetch(t, r.siteURL+path)
@@ -124,7 +110,7 @@ func TestBadInputInBoundedMemory(t *testing.T) {
 	r := start(t, gateway.Options{Binary: gateway.PlainBinary(t)}, "site_concurrency 1000")
 	r.readAll(t, "/article")
 	engineCache := filepath.Join(r.Dir, ".cache", "scirouter")
-	t.Logf("%d MB before the first PDF", r.memory(t, "VmRSS"))
+	t.Logf("%d MB before the first PDF", r.Memory(t))
 	if _, err := os.Stat(engineCache); err == nil {
 		t.Error("the PDF engine started before the first PDF")
 	}
@@ -137,7 +123,7 @@ func TestBadInputInBoundedMemory(t *testing.T) {
 		r.site.Handle("/bad/"+name, p.serve)
 		began := time.Now()
 		p.check(t, r, "/bad/"+name, false)
-		t.Logf("%-13s %5d ms, peak so far %d MB", name, time.Since(began).Milliseconds(), r.memory(t, "VmHWM"))
+		t.Logf("%-13s %5d ms, peak so far %d MB", name, time.Since(began).Milliseconds(), r.PeakMemory(t))
 	}
 
 	// Then all at once, with bad JSON among them, while an ordinary reader goes on.
@@ -172,7 +158,7 @@ func TestBadInputInBoundedMemory(t *testing.T) {
 		case <-time.After(500 * time.Millisecond):
 		}
 	}
-	peak := r.memory(t, "VmHWM")
+	peak := r.PeakMemory(t)
 	if t.Logf("%d bad pages at once: peak %d MB; the slowest ordinary page took %v", copies*len(pages), peak, slowest); peak >= 1000 {
 		t.Fail()
 	}
