@@ -44,8 +44,6 @@ func fault(kind Fault, en, zh string, args ...any) *Error {
 type Member struct {
 	Key   string
 	Value json.RawMessage
-	// Start and End are the offsets of the whole member, from its name's opening quote to the end of its value.
-	Start, End int
 }
 
 // Object is an object's members, in order.
@@ -90,7 +88,8 @@ func Check(data []byte) error {
 // it must be. A name that stands twice is refused, since parsers differ on
 // which of the two counts.
 func Fields(data []byte) (Object, error) {
-	s := scanner{data: data, members: make(Object, 0, 8)}
+	const leastUsualMember = 24
+	s := scanner{data: data, members: make(Object, 0, min(8, 1+len(data)/leastUsualMember))}
 	if err := s.document(); err != nil {
 		return nil, err
 	}

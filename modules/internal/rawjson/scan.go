@@ -124,7 +124,7 @@ func (s *scanner) member(start, depth int) int {
 		s.err = fault(TooManyMembers, "the JSON object has more than %d fields", "JSON 对象的字段超过了 %d 个", MaxMembers)
 		return failed
 	}
-	s.members = append(s.members, Member{Key: key, Value: s.data[valueStart:end:end], Start: start, End: end})
+	s.members = append(s.members, Member{Key: key, Value: s.data[valueStart:end:end]})
 	return end
 }
 
