@@ -17,8 +17,8 @@ import (
 )
 
 var (
-	passes  = flag.Int("passes", 5, "passes for each contender")
-	seconds = flag.Int("seconds", 3, "length of a pass")
+	passes  = flag.Int("passes", 9, "passes for each contender")
+	seconds = flag.Int("seconds", 2, "length of a pass")
 )
 
 const connections = 32
@@ -67,10 +67,20 @@ func compare(b *testing.B, title string, contenders ...*contender) {
 			return median(sorted(c.passes, of)).Round(time.Microsecond)
 		}
 		fmt.Printf("  %-24s %8.0f %7.0f-%-7.0f %6.2f %9s %9s %9s %4d MB\n", c.name, median(rates), rates[0], rates[len(rates)-1],
-			median(sorted(contenders[0].passes, rate))/median(rates),
+			ratio(contenders[0], c),
 			duration(func(p pass) time.Duration { return p.p50 }), duration(func(p pass) time.Duration { return p.p99 }),
 			duration(func(p pass) time.Duration { return p.cpu }), residentBytes(b, c.pid)/1e6)
 	}
+}
+
+// ratio is the median over neighbouring passes, so that a drift in the machine's speed cancels out.
+func ratio(ours, other *contender) float64 {
+	ratios := make([]float64, len(ours.passes))
+	for i, p := range ours.passes {
+		ratios[i] = p.perSecond / other.passes[i].perSecond
+	}
+	slices.Sort(ratios)
+	return median(ratios)
 }
 
 func sorted[T float64 | time.Duration](passes []pass, of func(pass) T) []T {

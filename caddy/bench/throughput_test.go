@@ -17,10 +17,11 @@ const (
 )
 
 func BenchmarkSmallCompletion(b *testing.B) {
-	s := start(b, 1, "")
+	s := start(b, 1, "model free {\nprice 0 0\nupstream whole\n}\n")
 	ours := s.completions("SciRouter", chat("whole", ""), answered)
+	free := s.completions("SciRouter, a free model", chat("free", ""), answered) // shows what the commit costs
 	compare(b, "Small chat completion, billed",
-		append([]*contender{ours, stockProxy(b, ours, s.provider, "/whole")}, otherGateways(b, ours, s.provider)...)...)
+		append([]*contender{ours, stockProxy(b, ours, s.provider, "/whole"), free}, otherGateways(b, ours, s.provider)...)...)
 	s.checkLedger(b, ours)
 }
 
