@@ -110,6 +110,32 @@ func TestCertificateFromACME(t *testing.T) {
 	}
 }
 
+func TestNodesShareOneCertificate(t *testing.T) {
+	const origin = "https://gateway.example.test"
+	httpPort, httpsPort, storage := testenv.FreePort(t), testenv.FreePort(t), t.TempDir()
+	ca := startAuthority(t, httpPort, httpsPort)
+	serialAt := func(httpPort, httpsPort int) (serial string) {
+		gateway.Start(t, gateway.Options{
+			Env: []string{"SCIROUTER_URL=" + origin},
+			Edit: global(t, fmt.Sprintf("storage file_system %q\nacme_ca %s\nacme_ca_root %q\nhttp_port %d\nhttps_port %d",
+				storage, ca.directory, ca.apiRoot, httpPort, httpsPort)),
+		})
+		client := &http.Client{Transport: dialling(t, httpsPort, ca.roots, nil)}
+		testenv.Eventually(t, "the node shows a certificate of that CA", func() bool {
+			res, err := client.Get(origin + "/healthz")
+			if err != nil {
+				return false
+			}
+			serial = res.TLS.PeerCertificates[0].SerialNumber.String()
+			return res.Body.Close() == nil
+		})
+		return serial
+	}
+	if first, second := serialAt(httpPort, httpsPort), serialAt(testenv.FreePort(t), testenv.FreePort(t)); first != second {
+		t.Errorf("the nodes show the certificates %s and %s", first, second)
+	}
+}
+
 // The router forwards port 443 to another, so the listener and the public URL differ.
 func TestOwnCertificateOnAnotherPort(t *testing.T) {
 	// Every test server has this certificate, for example.com.
