@@ -62,7 +62,7 @@ type OAuthConfig struct {
 	// How long a client is kept if it never gets a token. Default: 7d.
 	UnusedClientTTL caddy.Duration `json:"unused_client_ttl,omitempty"`
 
-	// How many such clients are kept. Default: 20000.
+	// How many such clients are kept, and how many whose grants have all ended. Default: 20000.
 	MaxUnusedClients int `json:"max_unused_clients,omitempty"`
 
 	// How many connected apps one user may have. Default: 200.

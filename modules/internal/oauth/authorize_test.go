@@ -155,3 +155,21 @@ func TestUnusedClientsAreSwept(t *testing.T) {
 		want(t, "clients a year after their last token", f.rows("oauth_clients"), 0)
 	})
 }
+
+func TestAbandonedClientsAndGrantsAreSwept(t *testing.T) {
+	eachStore(t, func(t *testing.T, f *fixture) {
+		f.opts.MaxUnusedClients = 3
+		kept := f.connect()
+		f.approval = f.newUser("bob")
+		for range 5 {
+			f.clientID = f.register(publicClient).ClientID
+			f.connect()
+		}
+		_, err := f.db.Exec(t.Context(), `UPDATE api_keys SET revoked_at = 1 WHERE id = $1`, f.approval.KeyID)
+		f.must(err)
+		f.pass(time.Minute)
+		want(t, "grants", f.rows("oauth_grants"), 1)
+		want(t, "clients", f.rows("oauth_clients"), 1+3)
+		want(t, "the oldest client's token works", f.works(kept.AccessToken), true)
+	})
+}

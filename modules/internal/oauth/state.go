@@ -32,21 +32,25 @@ func Open(ctx context.Context, db *store.DB) (*State, error) {
 	}, nil
 }
 
-// Sweep deletes what has expired, and the oldest unused clients beyond the
-// limit. Several nodes may run it at once.
+// Sweep deletes what has expired or lost its key, and the oldest unused clients
+// beyond the limit. Those that once had a token are counted apart, so that
+// anonymous registrations cannot push them out. Several nodes may run it at once.
 func (s *Server) Sweep(ctx context.Context) error {
 	now := s.now()
 	for _, sweep := range []struct {
 		query string
 		bound int64
 	}{
-		{`DELETE FROM oauth_grants WHERE expires_at <= $1`, now.UnixMilli()},
+		{`DELETE FROM oauth_grants WHERE expires_at <= $1
+			OR NOT EXISTS (SELECT 1 FROM api_keys k WHERE k.id = oauth_grants.key_id AND k.revoked_at = 0)`, now.UnixMilli()},
 		{`DELETE FROM oauth_refresh_tokens WHERE retired_at > 0 AND retired_at < $1`, now.Add(-s.reuseWindow()).UnixMilli()},
 		{`DELETE FROM oauth_assertions WHERE expires_at <= $1`, now.UnixMilli()},
 		{`DELETE FROM oauth_signing_keys WHERE expires_at > 0 AND expires_at <= $1`, now.UnixMilli()},
 		{`DELETE FROM oauth_clients WHERE approved IN (TRUE, FALSE) AND expires_at <= $1`, now.UnixMilli()},
 		{`DELETE FROM oauth_clients WHERE approved = FALSE AND expires_at <=
 			(SELECT expires_at FROM oauth_clients WHERE approved = FALSE ORDER BY expires_at DESC LIMIT 1 OFFSET $1)`, int64(s.opts.MaxUnusedClients)},
+		{`DELETE FROM oauth_clients WHERE id IN (SELECT c.id FROM oauth_clients c LEFT JOIN oauth_grants g ON g.client_id = c.id
+			WHERE c.approved = TRUE AND g.id IS NULL ORDER BY c.expires_at DESC LIMIT 10000 OFFSET $1)`, int64(s.opts.MaxUnusedClients)},
 	} {
 		if _, err := s.db.Exec(ctx, sweep.query, sweep.bound); err != nil {
 			return fmt.Errorf("sweeping OAuth records: %w", err)
