@@ -3,6 +3,7 @@ package app
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,24 +13,36 @@ import (
 	"github.com/scirouter/scirouter/modules/internal/accounts"
 	"github.com/scirouter/scirouter/modules/internal/lang"
 	"github.com/scirouter/scirouter/modules/internal/limit"
-	"github.com/scirouter/scirouter/modules/internal/money"
 )
 
 var (
 	keyCreate = newAction("key/create", (*App).createKey)
+	keySet    = newAction("key/set", (*App).setKey)
 	keyList   = newAction("key/list", (*App).listKeys)
 	keyRevoke = newAction("key/revoke", (*App).revokeKey)
 )
 
-type keyRequest struct {
-	User     string     `json:"user,omitempty"`
-	Team     string     `json:"team,omitempty"`
+// keySettings are those that can be changed later.
+type keySettings struct {
 	Name     string     `json:"name,omitempty"`
 	Models   []string   `json:"models,omitempty"`
 	Cap      string     `json:"cap,omitempty"` // in currency units
 	Rate     limit.Rate `json:"rate,omitzero"`
 	ToolRate limit.Rate `json:"tool_rate,omitzero"`
-	Expires  string     `json:"expires,omitempty"` // a duration, such as 30d
+}
+
+type keyRequest struct {
+	keySettings
+	User    string `json:"user,omitempty"`
+	Team    string `json:"team,omitempty"`
+	Expires string `json:"expires,omitempty"` // a duration, such as 30d
+}
+
+// keyChange leaves an empty setting as it is, so that a script's unset variable lifts no limit.
+type keyChange struct {
+	keySettings
+	ID    string   `json:"id"`
+	Clear []string `json:"clear,omitempty"`
 }
 
 type keyFilter struct {
@@ -54,12 +67,8 @@ func (a *App) createKey(ctx context.Context, in keyRequest) (out keyReply, err e
 		return out, err
 	}
 	spec := accounts.NewKey{UserID: user.ID, Name: in.Name, Models: in.Models, Rate: in.Rate, ToolRate: in.ToolRate}
-	if in.Cap != "" {
-		amount, err := money.Parse(in.Cap)
-		if err != nil {
-			return out, err
-		}
-		spec.Cap = &amount
+	if spec.Cap, err = accounts.ParseCap(in.Cap); err != nil {
+		return out, err
 	}
 	if in.Expires != "" {
 		lifetime, err := caddy.ParseDuration(strings.TrimSpace(in.Expires))
@@ -79,6 +88,50 @@ func (a *App) createKey(ctx context.Context, in keyRequest) (out keyReply, err e
 	out.User = user.Name
 	out.Key, out.Secret, err = a.accounts.CreateKey(ctx, spec)
 	return out, err
+}
+
+func (a *App) setKey(ctx context.Context, in keyChange) ([]keyReply, error) {
+	key, err := a.accounts.Key(ctx, strings.TrimSpace(in.ID))
+	if err != nil {
+		return nil, err
+	}
+	if key, err = a.accounts.ChangeKey(ctx, key.UserID, key.ID, in.apply); err != nil {
+		return nil, err
+	}
+	return a.withNames(ctx, key)
+}
+
+func (in keyChange) apply(key *accounts.Key) (err error) {
+	name := strings.TrimSpace(in.Name)
+	hasModels := slices.ContainsFunc(in.Models, func(model string) bool { return strings.TrimSpace(model) != "" })
+	if name == "" && !hasModels && in.Cap == "" && in.Rate.IsZero() && in.ToolRate.IsZero() && len(in.Clear) == 0 {
+		return lang.Errorf("name a setting to change; to remove one, use clear", "请指定要修改的设置；要去掉某项设置，请用 clear")
+	}
+	for _, setting := range in.Clear {
+		switch strings.TrimSpace(setting) {
+		case "name":
+			key.Name = ""
+		case "models":
+			key.Models = nil
+		case "cap":
+			key.Cap = nil
+		case "rate":
+			key.Rate = limit.Rate{}
+		case "tool-rate", "tool_rate":
+			key.ToolRate = limit.Rate{}
+		default:
+			return lang.Errorf("%.40q cannot be cleared: write name, models, cap, rate or tool-rate",
+				"%.40q 不能清除：请写 name、models、cap、rate 或 tool-rate", setting)
+		}
+	}
+	key.Name, key.Rate, key.ToolRate = cmp.Or(name, key.Name), cmp.Or(in.Rate, key.Rate), cmp.Or(in.ToolRate, key.ToolRate)
+	if hasModels {
+		key.Models = in.Models
+	}
+	if in.Cap != "" {
+		key.Cap, err = accounts.ParseCap(in.Cap)
+	}
+	return err
 }
 
 func (a *App) listKeys(ctx context.Context, in keyFilter) ([]keyReply, error) {
@@ -135,24 +188,25 @@ func (a *App) withNames(ctx context.Context, keys ...accounts.Key) ([]keyReply, 
 
 func keyCommand() *cobra.Command {
 	var in keyRequest
-	var models string
 	create := keyCreate.command(&cobra.Command{Use: "create", Short: "Makes an API key, and shows it once", Args: cobra.NoArgs},
-		func([]string) (keyRequest, error) {
-			in.Models = accounts.SplitModels(models)
-			return in, nil
-		}, func(t *table, key keyReply) {
+		func([]string) (keyRequest, error) { return in, nil }, func(t *table, key keyReply) {
 			showKeys(t, []keyReply{key})
 			t.row("\nKey (shown once): " + key.Secret)
 		})
 	flags := create.Flags()
 	flags.StringVar(&in.User, "user", accounts.OwnerName, "The user whose balance it spends")
 	flags.StringVar(&in.Team, "team", "", "The team whose tier binds it; the user joins that team")
-	flags.StringVar(&in.Name, "name", "", "A name to know it by")
-	flags.StringVar(&models, "models", "", "The models that it may call, with commas between (default all)")
-	flags.StringVar(&in.Cap, "cap", "", "The most that it may spend in a calendar month, such as 5.00")
-	flags.TextVar(&in.Rate, "rate", limit.Rate{}, "Its HTTP requests, such as 3000/1m")
-	flags.TextVar(&in.ToolRate, "tool-rate", limit.Rate{}, "Its tool calls, such as 120/1m")
 	flags.StringVar(&in.Expires, "expires", "", "Its lifetime, such as 30d (default unlimited)")
+	in.addFlags(create)
+
+	var change keyChange
+	set := keySet.command(&cobra.Command{Use: "set ID", Short: "Changes a key's name, models, cap or rates", Args: cobra.ExactArgs(1)},
+		func(args []string) (keyChange, error) {
+			change.ID = args[0]
+			return change, nil
+		}, showKeys)
+	set.Flags().StringSliceVar(&change.Clear, "clear", nil, "Settings to remove, with commas between: name, models, cap, rate, tool-rate")
+	change.addFlags(set)
 
 	var filter keyFilter
 	list := keyList.command(&cobra.Command{Use: "list", Short: "Lists keys, without their secrets", Args: cobra.NoArgs},
@@ -161,7 +215,19 @@ func keyCommand() *cobra.Command {
 
 	revoke := keyRevoke.command(&cobra.Command{Use: "revoke ID", Short: "Ends a key, and the connected apps that use it", Args: cobra.ExactArgs(1)},
 		func(args []string) (keyID, error) { return keyID{args[0]}, nil }, showKeys)
-	return group("key", "Manages API keys", create, list, revoke)
+	return group("key", "Manages API keys", create, set, list, revoke)
+}
+
+func (s *keySettings) addFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&s.Name, "name", "", "A name to know it by")
+	flags.Func("models", "The only models that it may call, with commas between", func(list string) error {
+		s.Models = append(s.Models, accounts.SplitModels(list)...)
+		return nil
+	})
+	flags.StringVar(&s.Cap, "cap", "", "The most that it may spend in a calendar month, such as 5.00")
+	flags.TextVar(&s.Rate, "rate", limit.Rate{}, "Its HTTP requests, such as 3000/1m")
+	flags.TextVar(&s.ToolRate, "tool-rate", limit.Rate{}, "Its tool calls, such as 120/1m")
 }
 
 func showKeys(t *table, keys []keyReply) {

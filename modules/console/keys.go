@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -96,15 +97,36 @@ func (c *Console) keyNames(ctx context.Context, userID string) (map[string]strin
 	return names, err
 }
 
+// keyForm is the page that makes a key, or changes the one in Key.
+type keyForm struct {
+	Key               *accounts.Key
+	Teams             []accounts.Team
+	Lifetimes, Models []string
+}
+
 func (c *Console) newKeyPage(v *visit) error {
 	teams, err := c.app.Accounts().TeamsOf(v.r.Context(), v.user.ID)
 	if err != nil {
 		return err
 	}
-	return v.render(http.StatusOK, "key", struct {
-		Teams             []accounts.Team
-		Lifetimes, Models []string
-	}{teams, keyLifetimes, c.modelNames()})
+	return v.render(http.StatusOK, "key", keyForm{Teams: teams, Lifetimes: keyLifetimes, Models: c.modelNames()})
+}
+
+func (c *Console) editKeyPage(v *visit) error {
+	key, err := c.app.Accounts().Key(v.r.Context(), v.r.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	if key.UserID != v.user.ID {
+		return errNotFound
+	}
+	if v.r.Method != http.MethodPost {
+		v.r.PostForm = url.Values{"name": {key.Name}, "models": {strings.Join(key.Models, "\n")}}
+		if key.Cap != nil {
+			v.r.PostForm.Set("cap", key.Cap.String())
+		}
+	}
+	return v.render(http.StatusOK, "key", keyForm{Key: &key, Models: c.modelNames()})
 }
 
 // modelNames lists the models that have a name of their own, not a pattern.
@@ -130,14 +152,22 @@ func (c *Console) createKey(v *visit) error {
 	return c.renderKeys(v, secret)
 }
 
-func readKeyForm(v *visit) (accounts.NewKey, error) {
-	spec := accounts.NewKey{UserID: v.user.ID, TeamID: v.field("team"), Name: v.field("name"), Models: accounts.SplitModels(v.field("models"))}
-	if text := v.field("cap"); text != "" {
-		amount, err := money.Parse(text)
-		if err != nil {
-			return spec, err
-		}
-		spec.Cap = &amount
+func (c *Console) changeKey(v *visit) error {
+	_, err := c.app.Accounts().ChangeKey(v.r.Context(), v.user.ID, v.r.PathValue("id"), func(key *accounts.Key) error {
+		spec, err := readKeyForm(v)
+		key.Name, key.Models, key.Cap = spec.Name, spec.Models, spec.Cap
+		return err
+	})
+	if err != nil {
+		return v.retry(err, c.editKeyPage)
+	}
+	return v.done(keysPath, "saved")
+}
+
+func readKeyForm(v *visit) (spec accounts.NewKey, err error) {
+	spec = accounts.NewKey{UserID: v.user.ID, TeamID: v.field("team"), Name: v.field("name"), Models: accounts.SplitModels(v.field("models"))}
+	if spec.Cap, err = accounts.ParseCap(v.field("cap")); err != nil {
+		return spec, err
 	}
 	if text := v.field("days"); text != "" {
 		if !slices.Contains(keyLifetimes, text) {

@@ -46,6 +46,8 @@ func (c *Console) routes() []route {
 		{"GET /console/keys", signedIn, c.keysPage},
 		{"GET /console/keys/new", signedIn, c.newKeyPage},
 		{"POST /console/keys", signedIn, c.createKey},
+		{"GET /console/keys/{id}", signedIn, c.editKeyPage},
+		{"POST /console/keys/{id}", signedIn, c.changeKey},
 		{"POST /console/keys/{id}/revoke", signedIn, c.revokeKey},
 		{"POST /console/apps/{id}/revoke", signedIn, c.revokeApp},
 

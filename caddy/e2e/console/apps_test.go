@@ -133,6 +133,7 @@ func (d *deployment) markup(t *testing.T, b *browser.Browser) {
 	p.Fill(`[name="arg.query"]`, "query"+markup)
 	p.Follow("#run")
 	check(p, "", "query")
+	check(p, "/console/keys/"+key.ID, "key", "any/model")
 	check(p, "/console/keys/new", "team", "listed")
 	for _, field := range []string{"name", "cap", "models"} {
 		p.Fill("[name="+field+"]", field+markup)

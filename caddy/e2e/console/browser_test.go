@@ -76,6 +76,23 @@ func (d *deployment) keyLifecycle(t *testing.T, b *browser.Browser) {
 	contains(t, p.Text("#log"), "demo/large", "notebook", "10 / 5", "$0.000105")
 
 	p.Open(d.URL + "/console/keys")
+	p.Follow("#keys .edit")
+	editPage := p.URL()
+	equal(t, "the form of a key", browser.Eval[string](p, `[...document.querySelectorAll("main .field > [name]")].map(f => f.value).join("|")`),
+		"notebook|2.5|demo/large\ndemo/small")
+	p.Fill("[name=models]", "demo/medium")
+	p.Fill("[name=cap]", "-1")
+	equal(t, "a negative cap", p.Follow("#save"), http.StatusBadRequest)
+	p.Fill("[name=cap]", "0.000105")
+	p.Follow("#save")
+	equal(t, "a model taken off the list", d.chat(t, secret, "demo/large", "hello", ""), http.StatusForbidden)
+	equal(t, "a cap lowered to what is spent", d.chat(t, secret, "demo/medium", "hello", ""), http.StatusPaymentRequired)
+	p.Follow("#keys .edit")
+	p.Fill("[name=cap]", "")
+	p.Follow("#save")
+	equal(t, "no cap", d.chat(t, secret, "demo/medium", "hello", ""), http.StatusOK)
+	equal(t, "another user's key", d.signedIn(t, b, "en", "owner", d.Password).Open(editPage), http.StatusNotFound)
+
 	p.Follow("#keys button.danger")
 	equal(t, "the revoked key", d.chat(t, secret, "demo/large", "hello", ""), http.StatusUnauthorized)
 }

@@ -136,6 +136,9 @@ func TestEveryPage(t *testing.T) {
 		p.Fill("[name=name]", "Notebook")
 		p.Follow("#save")
 		inspect("key-made")
+		p.Follow("#keys .edit")
+		inspect("edit-key")
+		p.Follow("#save")
 		p.Follow("#keys button.danger")
 	}
 }

@@ -55,6 +55,11 @@ func TestAccountCommands(t *testing.T) {
 	}
 
 	admits(key, http.StatusOK)
+	prints("key set "+id+" --cap 7 --rate 2/1h", `laptop +active +7 +a,b `) // the call above counts
+	admits(key, http.StatusOK)
+	admits(key, http.StatusTooManyRequests)
+	prints("key set "+id+" --models c --clear cap,rate", `laptop +active +- +c `)
+	admits(key, http.StatusOK)
 	prints("user disable ada", `ada .* disabled`)
 	admits(key, http.StatusForbidden)
 	prints("user enable ada", `ada .* active`)
@@ -62,18 +67,23 @@ func TestAccountCommands(t *testing.T) {
 	prints("key revoke "+id, `laptop +revoked`)
 	admits(key, http.StatusUnauthorized)
 
+	spare := g.NewKey(t, "--cap", "1", "--models", "a").ID
 	before := g.Command(t, "key", "list") + g.Command(t, "team", "list")
 	for command, want := range map[string]string{
-		"user create Ada":                        "that name is taken",
-		"user password nobody":                   `no user named "nobody"`,
-		"user remove ada":                        `unknown command "remove"`,
-		"team create x --retrieval some":         "use all, verify or off",
-		"key create --team nowhere":              `no team named "nowhere"`,
-		"key create --expires soon":              "write 30d or 12h",
-		"key create --rate 100":                  "such as 120/1m",
-		"key create --team patents --cap=-1":     "negative",
-		"key revoke laptop":                      "ids start with key_",
-		"key list --address unix/no-such-socket": "no gateway answers",
+		"user create Ada":                               "that name is taken",
+		"user password nobody":                          `no user named "nobody"`,
+		"user remove ada":                               `unknown command "remove"`,
+		"team create x --retrieval some":                "use all, verify or off",
+		"key create --team nowhere":                     `no team named "nowhere"`,
+		"key create --expires soon":                     "write 30d or 12h",
+		"key create --rate 100":                         "such as 120/1m",
+		"key create --team patents --cap=-1":            "negative",
+		"key set " + id + " --cap 1":                    "revoked or has expired",
+		"key set " + spare + " --cap= --models=,":       "name a setting to change",
+		"key set " + spare + " --name new --clear team": `"team" cannot be cleared`,
+		"key set " + spare + " --name new --cap=-1":     "negative",
+		"key revoke laptop":                             "ids start with key_",
+		"key list --address unix/no-such-socket":        "no gateway answers",
 	} {
 		if _, err := g.Try(t, strings.Fields(command)...); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: want %q, got %v", command, want, err)

@@ -95,6 +95,13 @@ func testKeys(t *testing.T, d *accounts.Directory) {
 	if err := d.SetRetrieval(ctx, team.ID, accounts.TierOff); err != nil || must(d.Authenticate(ctx, secret)).Tier != accounts.TierOff {
 		t.Errorf("the new tier does not apply: %v", err)
 	}
+	must(d.ChangeKey(ctx, user.ID, key.ID, func(key *accounts.Key) error {
+		key.Cap, key.Models = nil, []string{" c "}
+		return nil
+	}))
+	if changed := must(d.Authenticate(ctx, secret)).Key; changed.Cap != nil || !slices.Equal(changed.Models, []string{"c"}) || changed.TeamID != team.ID {
+		t.Errorf("after a change: %+v", changed)
+	}
 	if _, err := d.Authenticate(ctx, key.ID); !errors.Is(err, accounts.ErrUnknownKey) {
 		t.Errorf("an id as a secret: %v", err)
 	}

@@ -80,6 +80,15 @@ func SplitModels(list string) []string {
 	return strings.FieldsFunc(list, func(r rune) bool { return strings.ContainsRune(",，、;；\r\n", r) })
 }
 
+// ParseCap reads a monthly cap in currency units. An empty text is no cap.
+func ParseCap(text string) (*money.Quota, error) {
+	if text == "" {
+		return nil, nil
+	}
+	amount, err := money.Parse(text)
+	return &amount, err
+}
+
 // NewSecret returns a fresh key secret.
 func (d *Directory) NewSecret() string { return token.New(d.policy.KeyPrefix) }
 
@@ -99,8 +108,11 @@ func (d *Directory) InsertKey(tx *store.Tx, spec NewKey) (Key, error) {
 }
 
 func (d *Directory) insertKey(tx *store.Tx, spec NewKey, secret string) (Key, error) {
-	key, err := spec.check()
-	if err != nil {
+	key := Key{
+		ID: token.ID("key_"), UserID: spec.UserID, TeamID: spec.TeamID, Name: spec.Name, Models: spec.Models, Cap: spec.Cap,
+		Rate: spec.Rate, ToolRate: spec.ToolRate, CreatedAt: now(), ExpiresAt: store.Time(store.Millis(spec.ExpiresAt)),
+	}
+	if err := key.clean(); err != nil {
 		return Key{}, err
 	}
 	key.Hint = "…" + secret[len(secret)-4:]
@@ -115,40 +127,39 @@ func (d *Directory) insertKey(tx *store.Tx, spec NewKey, secret string) (Key, er
 	if err := d.makeRoom(tx, key); err != nil {
 		return Key{}, err
 	}
-	_, err = tx.Exec(`INSERT INTO api_keys (id, secret_hash, user_id, team_id, name, hint, models, monthly_cap, rate, tool_rate, created_at, expires_at, revoked_at)
+	_, err := tx.Exec(`INSERT INTO api_keys (id, secret_hash, user_id, team_id, name, hint, models, monthly_cap, rate, tool_rate, created_at, expires_at, revoked_at)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, 0)`, key.ID, token.Hash(secret), key.UserID, key.TeamID, key.Name, key.Hint,
 		strings.Join(key.Models, "\n"), key.Cap, key.Rate.String(), key.ToolRate.String(), store.Millis(key.CreatedAt), store.Millis(key.ExpiresAt))
 	return key, err
 }
 
-func (spec NewKey) check() (key Key, err error) {
-	key = Key{
-		ID: token.ID("key_"), UserID: spec.UserID, TeamID: spec.TeamID, Cap: spec.Cap, Rate: spec.Rate, ToolRate: spec.ToolRate,
-		CreatedAt: now(), ExpiresAt: store.Time(store.Millis(spec.ExpiresAt)),
-	}
-	if strings.TrimSpace(spec.Name) != "" {
-		if key.Name, err = cleanName(spec.Name); err != nil {
-			return Key{}, err
+// clean checks the settings that people type, and tidies them.
+func (k *Key) clean() (err error) {
+	if k.Name = strings.TrimSpace(k.Name); k.Name != "" {
+		if k.Name, err = cleanName(k.Name); err != nil {
+			return err
 		}
 	}
-	if spec.Cap != nil && *spec.Cap < 0 {
-		return Key{}, lang.Errorf("a cap cannot be negative", "月度上限不能为负数")
+	if k.Cap != nil && *k.Cap < 0 {
+		return lang.Errorf("a cap cannot be negative", "月度上限不能为负数")
 	}
-	if len(spec.Models) > maxModelsOnKey {
-		return Key{}, lang.Errorf("a key can list at most %d models", "一个密钥最多列出 %d 个模型", maxModelsOnKey)
+	if len(k.Models) > maxModelsOnKey {
+		return lang.Errorf("a key can list at most %d models", "一个密钥最多列出 %d 个模型", maxModelsOnKey)
 	}
-	for _, model := range spec.Models {
+	var models []string
+	for _, model := range k.Models {
 		if strings.TrimSpace(model) == "" {
 			continue
 		}
 		if model, err = cleanName(model); err != nil {
-			return Key{}, err
+			return err
 		}
-		if !slices.Contains(key.Models, model) {
-			key.Models = append(key.Models, model)
+		if !slices.Contains(models, model) {
+			models = append(models, model)
 		}
 	}
-	return key, nil
+	k.Models = models
+	return nil
 }
 
 // makeRoom checks that the user may have this key, and forgets their oldest dead ones.
@@ -191,6 +202,29 @@ func (d *Directory) Keys(ctx context.Context, userID string) ([]Key, error) {
 		return store.All(ctx, d.db, scanKey, selectKeys+`ORDER BY created_at DESC, id DESC`)
 	}
 	return store.All(ctx, d.db, scanKey, selectKeys+`WHERE user_id = $1 ORDER BY created_at DESC, id DESC`, userID)
+}
+
+// ChangeKey applies edit to a live key of that user. Only its name, models, cap and rates can change.
+func (d *Directory) ChangeKey(ctx context.Context, userID, keyID string, edit func(*Key) error) (key Key, err error) {
+	err = d.db.Write(ctx, func(tx *store.Tx) error {
+		if key, err = scanKey(tx.QueryRow(selectKeys+`WHERE id = $1 AND user_id = $2`+tx.ForUpdate(), lookupKey(keyID), userID)); err != nil {
+			return explainMissingKey(err)
+		}
+		if !key.Live() {
+			return lang.Errorf("a key that is revoked or has expired cannot be changed", "已吊销或已过期的密钥不能修改")
+		}
+		if err := edit(&key); err != nil {
+			return err
+		}
+		if err := key.clean(); err != nil {
+			return err
+		}
+		tx.Revise()
+		_, err := tx.Exec(`UPDATE api_keys SET name = $1, models = $2, monthly_cap = $3, rate = $4, tool_rate = $5 WHERE id = $6`,
+			key.Name, strings.Join(key.Models, "\n"), key.Cap, key.Rate.String(), key.ToolRate.String(), key.ID)
+		return err
+	})
+	return key, err
 }
 
 // RevokeKey ends a key of that user, and with it every token that stands for it.
