@@ -61,7 +61,7 @@ func TestMistakesInSettingsAreNamed(t *testing.T) {
 		"log_retention takes a duration": {Extra: "billing {\nlog_retention 90\n}"},
 		"1s or more":                     {Extra: "billing {\nhold_lifetime 5ms\n}"},
 		"meter has no settings":          {Edit: gateway.Replace(t, "\tmeter\n", "\tmeter {\nprice 1 2\n}\n")},
-		"`ttl 5m`":                       {Edit: gateway.Replace(t, "\tresponse_cache\n", "\tresponse_cache {\nttl soon\n}\n")},
+		"ttl takes a duration":           {Edit: gateway.Replace(t, "\tresponse_cache\n", "\tresponse_cache {\nttl soon\n}\n")},
 		"at most 144 MiB":                {Edit: gateway.Replace(t, "\tidempotency\n", "\tidempotency {\nmax_reply 1GiB\n}\n")},
 	} {
 		if output, err := gateway.New(t, options).Cmd(t, "validate").CombinedOutput(); err == nil || !bytes.Contains(output, []byte(says)) {

@@ -71,6 +71,11 @@ type Reply struct {
 // Send makes a request to a path of the gateway, with key as its bearer unless
 // that is empty. headers are pairs of name and value. It may be called from any goroutine.
 func (g *Gateway) Send(method, path, key, body string, headers ...string) (Reply, error) {
+	return g.SendWith(http.DefaultClient, method, path, key, body, headers...)
+}
+
+// SendWith is Send through the caller's own connections.
+func (g *Gateway) SendWith(client *http.Client, method, path, key, body string, headers ...string) (Reply, error) {
 	req, err := http.NewRequest(method, g.URL+path, strings.NewReader(body))
 	if err != nil {
 		return Reply{}, err
@@ -85,7 +90,7 @@ func (g *Gateway) Send(method, path, key, body string, headers ...string) (Reply
 		req.Header.Set(headers[i], headers[i+1])
 	}
 	req.Host = req.Header.Get("Host")
-	resp, err := http.DefaultClient.Do(req)
+	resp, err := client.Do(req)
 	if err != nil {
 		return Reply{}, err
 	}

@@ -96,7 +96,7 @@ func (r Result) Want(t testing.TB, status int, outcome string) Result {
 	return r
 }
 
-// Load is callers that call until they are stopped.
+// Load is callers that call until they are stopped. Each keeps its connection alive, as SDKs do.
 type Load struct {
 	// Stop waits for the calls in flight.
 	Stop func()
@@ -114,12 +114,10 @@ func Start(t testing.TB, key string, nodes ...*gateway.Gateway) *Load {
 	stopped := make(chan struct{})
 	for i := range CallersPerNode * len(nodes) {
 		callers.Go(func() {
+			client := &http.Client{Transport: new(http.Transport)}
+			defer client.CloseIdleConnections()
 			for {
-				if i%2 == 0 {
-					l.record(Call(nodes[i/CallersPerNode], key, "load"))
-				} else {
-					l.record(Stream(nodes[i/CallersPerNode], key, "load"))
-				}
+				l.record(judge(nodes[i/CallersPerNode].SendWith(client, http.MethodPost, Path, key, Body("load", i%2 == 1))))
 				select {
 				case <-stopped:
 					return
