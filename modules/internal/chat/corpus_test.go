@@ -87,33 +87,18 @@ func TestRecordingsAtEverySplit(t *testing.T) {
 					t.Fatalf("reads of %d bytes give other events", size)
 				}
 			}
-			checkEverySplit(t, body, whole)
+			// Each byte also ends a long read once.
+			const long = 256
+			for first := 1; first <= min(long, len(body)); first++ {
+				reads := slices.AppendSeq([][]byte{body[:first]}, slices.Chunk(body[first:], long))
+				if !slices.EqualFunc(events(t, reads...), whole, sameEvent) {
+					t.Fatalf("a first read of %d bytes gives other events", first)
+				}
+			}
 		})
 	}
 	if tested < 25 {
 		t.Errorf("found only %d chat recordings", tested)
-	}
-}
-
-// checkEverySplit cuts the stream in two at each byte.
-func checkEverySplit(t *testing.T, body []byte, want []sse.Event) {
-	t.Helper()
-	for at := range body {
-		decoder, n := sse.Decoder{Limit: 1 << 20}, 0
-		for i, piece := range [][]byte{body[:at], body[at:]} {
-			_, _ = decoder.Write(piece)
-			if i == 1 {
-				decoder.End()
-			}
-			for event, ok := decoder.Next(); ok; event, ok = decoder.Next() {
-				if n++; n > len(want) || !sameEvent(event, want[n-1]) {
-					t.Fatalf("split at %d: event %d is %q", at, n, event.Data)
-				}
-			}
-		}
-		if n != len(want) {
-			t.Fatalf("split at %d: %d events, want %d", at, n, len(want))
-		}
 	}
 }
 
