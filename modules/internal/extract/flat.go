@@ -17,14 +17,22 @@ func withoutStructure(page []byte) (Document, error) {
 		return Document{}, err
 	}
 	var text strings.Builder
-	for line := range strings.Lines(dom.TextContent(first(root, "body"))) {
+	for line := range strings.Lines(textOfFirst(root, "body")) {
 		if line = oneLine(line); line != "" {
 			text.WriteString(line)
 			text.WriteByte('\n')
 		}
 	}
-	doc := Document{Title: oneLine(dom.TextContent(first(root, "title"))), Text: strings.TrimSpace(text.String())}
+	doc := Document{Title: oneLine(textOfFirst(root, "title")), Text: strings.TrimSpace(text.String())}
 	return doc, checkText(doc.Text, false)
+}
+
+// textOfFirst allows for a missing element: a wrong guess at the encoding garbles even the tags of stripTags.
+func textOfFirst(root *html.Node, tag string) string {
+	if n := first(root, tag); n != nil {
+		return dom.TextContent(n)
+	}
+	return ""
 }
 
 var flatMarks = map[string][2]string{"sup": {"^{", "}"}, "sub": {"_{", "}"}, "td": {"", " | "}, "th": {"", " | "}}
