@@ -219,3 +219,7 @@ require (
 	modernc.org/mathutil v1.7.1 // indirect
 	modernc.org/memory v1.12.1 // indirect
 )
+
+// Not every module proxy carries this fork. Only Readability's date getters use it, and they are never called,
+// so its original serves as well. xcaddy ignores this line: xcaddy.mk passes it on.
+replace github.com/itlightning/dateparse => github.com/araddon/dateparse v0.0.0-20210429162001-6b43995a97de
