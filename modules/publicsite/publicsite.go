@@ -29,8 +29,8 @@ func init() {
 //     `bind` says otherwise, and answers to 127.0.0.1 too.
 //   - A request for a host that no site has gets 421, not Caddy's empty 200.
 //   - A final slash in a site's address does not confine the site to the path /.
-//   - On a reload, busy HTTP/1 connections get up to 2s to move to the new
-//     configuration, so that no request is lost as they close.
+//   - A reload keeps the server's TCP sockets, and gives busy HTTP/1 connections
+//     up to 2s to move to the new configuration, so that no request is lost.
 type Handler struct {
 	drain *drain
 }
@@ -41,14 +41,32 @@ func (Handler) CaddyModule() caddy.ModuleInfo {
 }
 
 // Provision runs after the server's matchers are loaded, and before its routes are compiled or its listeners opened.
-func (h *Handler) Provision(ctx caddy.Context) (err error) {
-	if h.drain, err = newDrain(ctx); err != nil {
+func (h *Handler) Provision(ctx caddy.Context) error {
+	loaded, err := ctx.App("http")
+	if err != nil {
 		return err
 	}
-	server, ok := ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
-	if !ok || len(server.Routes) == 0 {
-		return nil
+	app := loaded.(*caddyhttp.App)
+	if h.drain, err = sharedDrain(ctx, app); err != nil {
+		return err
 	}
+	if server, ok := ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server); ok && len(server.Routes) > 0 {
+		fitToHosts(server)
+		useLastingSockets(app, server)
+		server.RegisterConnState(h.drain.watch)
+	}
+	return nil
+}
+
+// Cleanup lets go of the configuration's drain.
+func (h *Handler) Cleanup() (err error) {
+	if h.drain != nil {
+		_, err = drains.Delete(h.drain.app)
+	}
+	return err
+}
+
+func fitToHosts(server *caddyhttp.Server) {
 	var hosts []*caddyhttp.MatchHost
 	local := true
 	for _, route := range server.Routes {
@@ -63,7 +81,6 @@ func (h *Handler) Provision(ctx caddy.Context) (err error) {
 	if last := &server.Routes[len(server.Routes)-1]; len(hostMatchers(last.MatcherSets)) > 0 {
 		last.MatcherSets = append(last.MatcherSets, caddyhttp.MatcherSet{misdirected{}})
 	}
-	return nil
 }
 
 // hostMatchers also widens the path / that stands beside a host.
@@ -117,6 +134,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyht
 // Interface guards
 var (
 	_ caddy.Provisioner                 = (*Handler)(nil)
+	_ caddy.CleanerUpper                = (*Handler)(nil)
 	_ caddyhttp.MiddlewareHandler       = (*Handler)(nil)
 	_ caddyhttp.RequestMatcherWithError = misdirected{}
 )
