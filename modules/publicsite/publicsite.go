@@ -29,10 +29,9 @@ func init() {
 //     `bind` says otherwise, and answers to 127.0.0.1 too.
 //   - A request for a host that no site has gets 421, not Caddy's empty 200.
 //   - A final slash in a site's address does not confine the site to the path /.
-//   - A reload keeps the server's TCP sockets, and gives busy HTTP/1 connections
-//     up to 2s to move to the new configuration, so that no request is lost.
+//   - A reload keeps the server's sockets and connections, so that no request is lost.
 type Handler struct {
-	drain *drain
+	relay *relay
 }
 
 // CaddyModule returns the Caddy module information.
@@ -42,26 +41,25 @@ func (Handler) CaddyModule() caddy.ModuleInfo {
 
 // Provision runs after the server's matchers are loaded, and before its routes are compiled or its listeners opened.
 func (h *Handler) Provision(ctx caddy.Context) error {
+	server, ok := ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
+	if !ok || len(server.Routes) == 0 {
+		return nil
+	}
 	loaded, err := ctx.App("http")
 	if err != nil {
 		return err
 	}
 	app := loaded.(*caddyhttp.App)
-	if h.drain, err = sharedDrain(ctx, app); err != nil {
-		return err
-	}
-	if server, ok := ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server); ok && len(server.Routes) > 0 {
-		fitToHosts(server)
-		useLastingSockets(app, server)
-		server.RegisterConnState(h.drain.watch)
-	}
-	return nil
+	fitToHosts(server)
+	useLastingSockets(app, server)
+	h.relay, err = sharedRelay(ctx, app, server)
+	return err
 }
 
-// Cleanup lets go of the configuration's drain.
+// Cleanup lets go of the server's relay.
 func (h *Handler) Cleanup() (err error) {
-	if h.drain != nil {
-		_, err = drains.Delete(h.drain.app)
+	if h.relay != nil {
+		_, err = relays.Delete(h.relay.server)
 	}
 	return err
 }
@@ -127,8 +125,8 @@ func (misdirected) MatchWithError(*http.Request) (bool, error) {
 	return false, caddyhttp.Error(http.StatusMisdirectedRequest, errors.New("no site has this host name"))
 }
 
-func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
-	return h.drain.serve(w, r, next)
+func (*Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
+	return next.ServeHTTP(w, r)
 }
 
 // Interface guards

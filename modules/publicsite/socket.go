@@ -48,9 +48,8 @@ type arrival struct {
 type listener struct {
 	socket    *socket
 	keepAlive net.KeepAliveConfig
-
-	first, left, closed chan struct{}
-	close               sync.Once
+	first     chan struct{} // closed when its turn has come
+	closed    chan struct{}
 }
 
 // useLastingSockets leaves alone an address that another server claims too, so that Caddy still refuses the pair.
@@ -88,10 +87,7 @@ func listen(ctx context.Context, network, host, ports string, offset uint, confi
 		sockets[address] = s
 		go s.accept()
 	}
-	l := &listener{
-		socket: s, keepAlive: config.KeepAliveConfig,
-		first: make(chan struct{}), left: make(chan struct{}), closed: make(chan struct{}),
-	}
+	l := &listener{socket: s, keepAlive: config.KeepAliveConfig, first: make(chan struct{}), closed: make(chan struct{})}
 	if s.line = append(s.line, l); len(s.line) == 1 {
 		close(l.first)
 	}
@@ -113,37 +109,34 @@ func (s *socket) accept() {
 	}
 }
 
-// handOver gives new connections to the next configuration, at each socket that it listens on.
-func handOver() {
-	socketsMu.Lock()
-	defer socketsMu.Unlock()
-	for _, s := range sockets {
-		if len(s.line) > 1 {
-			_ = s.remove(s.line[0]) // only removing the last one can fail
+func (l *listener) Accept() (net.Conn, error) {
+	select {
+	case <-l.first:
+	case <-l.closed:
+		return nil, net.ErrClosed
+	}
+	select {
+	case next := <-l.socket.arrivals:
+		if tcp, ok := next.conn.(*net.TCPConn); ok && l.keepAlive.Enable {
+			_ = tcp.SetKeepAliveConfig(l.keepAlive) // as in package net: the connection works without
 		}
+		return next.conn, next.err
+	case <-l.closed:
+		return nil, net.ErrClosed
 	}
 }
 
-// listenersAt is caddy.ListenerUsage, for lasting sockets too.
-func listenersAt(address caddy.NetworkAddress) int {
-	address.Network = strings.TrimPrefix(address.Network, lasting)
-	count := caddy.ListenerUsage(address.Network, address.JoinHostPort(0))
+// Close passes the socket to the next in line, or closes it if there is none.
+func (l *listener) Close() error {
 	socketsMu.Lock()
 	defer socketsMu.Unlock()
-	if s := sockets[address]; s != nil {
-		count += len(s.line) - 1
-	}
-	return count
-}
-
-// remove closes the socket when its line is empty. The caller holds socketsMu.
-func (s *socket) remove(l *listener) error {
+	s := l.socket
 	place := slices.Index(s.line, l)
 	if place < 0 {
-		return nil
+		return net.ErrClosed
 	}
 	s.line = slices.Delete(s.line, place, place+1)
-	close(l.left)
+	close(l.closed)
 	if len(s.line) == 0 {
 		delete(sockets, s.address)
 		close(s.closed)
@@ -153,34 +146,6 @@ func (s *socket) remove(l *listener) error {
 		close(s.line[0].first)
 	}
 	return nil
-}
-
-func (l *listener) Accept() (net.Conn, error) {
-	select {
-	case <-l.first:
-	case <-l.left:
-	}
-	select {
-	case <-l.left: // looked at alone, since a select would choose at random
-	default:
-		select {
-		case next := <-l.socket.arrivals:
-			if tcp, ok := next.conn.(*net.TCPConn); ok && l.keepAlive.Enable {
-				_ = tcp.SetKeepAliveConfig(l.keepAlive) // as in package net: the connection works without
-			}
-			return next.conn, next.err
-		case <-l.left:
-		}
-	}
-	<-l.closed
-	return nil, net.ErrClosed
-}
-
-func (l *listener) Close() error {
-	l.close.Do(func() { close(l.closed) })
-	socketsMu.Lock()
-	defer socketsMu.Unlock()
-	return l.socket.remove(l)
 }
 
 func (l *listener) Addr() net.Addr { return l.socket.Addr() }

@@ -42,7 +42,7 @@ func TestReloadsUnderLoad(t *testing.T) {
 		if err := s.reloadWith(t, fmt.Sprintf("contact ops%d@example.org\n", i)); err != nil {
 			t.Fatal(err)
 		}
-		load.Await(t, 4, traffic.Served)
+		load.Await(t, 40, traffic.Served)
 	}
 	// The first fails as it is read; the second only as it starts, beside the running one.
 	for lines, why := range map[string]string{"locale klingon\n": "use en or zh", "store sqlite Caddyfile/store.db\n": "not a directory"} {
@@ -58,7 +58,6 @@ func TestReloadsUnderLoad(t *testing.T) {
 		told[r.RequestID] = r.Told
 	}
 	load.WantOnly(t, traffic.Served)
-	http.DefaultClient.CloseIdleConnections() // those streams' servers are closing them
 	if r := traffic.Call(s.Gateway, scarce, "hello"); r.Status != http.StatusTooManyRequests {
 		t.Errorf("the limit was reset: %+v", r)
 	}
@@ -66,7 +65,7 @@ func TestReloadsUnderLoad(t *testing.T) {
 		t.Errorf("%d charges, %d told under load, %d calls to the provider", charges, len(told), s.model.Count())
 	}
 
-	// One more reload retires the last configuration's idle connections.
+	// One more reload retires the last configuration's idle connections to the provider.
 	if err := s.reloadWith(t, ""); err != nil {
 		t.Fatal(err)
 	}
@@ -88,7 +87,6 @@ func TestStopLetsStreamsFinish(t *testing.T) {
 	if err := s.Reload(t); err != nil {
 		t.Fatal(err)
 	}
-	http.DefaultClient.CloseIdleConnections()
 	newer, stopped := s.openStream(t, "opened after it"), make(chan struct{})
 	go func() {
 		defer close(stopped)

@@ -61,7 +61,12 @@ func Call(g *gateway.Gateway, key, prompt string, headers ...string) Result {
 
 // Stream makes one streamed call.
 func Stream(g *gateway.Gateway, key, prompt string) Result {
-	return judge(g.Send(http.MethodPost, Path, key, Body(prompt, true)))
+	return Through(http.DefaultClient, g, key, prompt, true)
+}
+
+// Through makes one call over the client's own connections.
+func Through(client *http.Client, g *gateway.Gateway, key, prompt string, stream bool) Result {
+	return judge(g.SendWith(client, http.MethodPost, Path, key, Body(prompt, stream)))
 }
 
 func judge(reply gateway.Reply, err error) Result {
@@ -96,7 +101,7 @@ func (r Result) Want(t testing.TB, status int, outcome string) Result {
 	return r
 }
 
-// Load is callers that call until they are stopped. Each keeps its connection alive, as SDKs do.
+// Load is callers that call until they are stopped. Half keep their connection, and half open one for each call.
 type Load struct {
 	// Stop waits for the calls in flight.
 	Stop func()
@@ -114,10 +119,10 @@ func Start(t testing.TB, key string, nodes ...*gateway.Gateway) *Load {
 	stopped := make(chan struct{})
 	for i := range CallersPerNode * len(nodes) {
 		callers.Go(func() {
-			client := &http.Client{Transport: new(http.Transport)}
+			client := &http.Client{Transport: &http.Transport{DisableKeepAlives: i%4 >= 2}}
 			defer client.CloseIdleConnections()
 			for {
-				l.record(judge(nodes[i/CallersPerNode].SendWith(client, http.MethodPost, Path, key, Body("load", i%2 == 1))))
+				l.record(Through(client, nodes[i/CallersPerNode], key, "load", i%2 == 1))
 				select {
 				case <-stopped:
 					return
