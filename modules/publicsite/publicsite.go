@@ -31,7 +31,7 @@ func init() {
 //   - A final slash in a site's address does not confine the site to the path /.
 //   - A reload keeps the server's sockets and connections, so that no request is lost.
 type Handler struct {
-	relay *relay
+	handover *handover
 }
 
 // CaddyModule returns the Caddy module information.
@@ -52,14 +52,14 @@ func (h *Handler) Provision(ctx caddy.Context) error {
 	app := loaded.(*caddyhttp.App)
 	fitToHosts(server)
 	useLastingSockets(app, server)
-	h.relay, err = sharedRelay(ctx, app, server)
+	h.handover, err = sharedHandover(ctx, app, server)
 	return err
 }
 
-// Cleanup lets go of the server's relay.
+// Cleanup lets go of the server's handover.
 func (h *Handler) Cleanup() (err error) {
-	if h.relay != nil {
-		_, err = relays.Delete(h.relay.server)
+	if h.handover != nil {
+		_, err = handovers.Delete(h.handover.server)
 	}
 	return err
 }

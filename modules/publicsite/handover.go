@@ -16,20 +16,20 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddytls"
 )
 
-// relays has one relay for each server, however many sites it has.
-var relays = caddy.NewUsagePool()
+// handovers has one handover for each server, however many sites it has.
+var handovers = caddy.NewUsagePool()
 
-// retired lists the relays that have a successor. Only their connections keep them in memory.
+// retired lists the handovers that have a successor. Only their connections keep them in memory.
 var retired struct {
 	sync.Mutex
-	relays []weak.Pointer[relay]
+	handovers []weak.Pointer[handover]
 }
 
-// relay keeps a server's connections open through a reload. Caddy would close
+// handover keeps a server's connections open through a reload. Caddy would close
 // them, and HTTP/1.1 cannot warn a caller who is idle or reading a stream, so
 // the request sent next would be lost. Instead the running configuration
 // answers that request, and tells the caller to connect anew.
-type relay struct {
+type handover struct {
 	app    *caddyhttp.App
 	server *caddyhttp.Server
 
@@ -38,67 +38,67 @@ type relay struct {
 	successor atomic.Pointer[caddyhttp.Server]
 }
 
-func sharedRelay(ctx caddy.Context, app *caddyhttp.App, server *caddyhttp.Server) (*relay, error) {
-	shared, _, err := relays.LoadOrNew(server, func() (caddy.Destructor, error) {
+func sharedHandover(ctx caddy.Context, app *caddyhttp.App, server *caddyhttp.Server) (*handover, error) {
+	shared, _, err := handovers.LoadOrNew(server, func() (caddy.Destructor, error) {
 		events, err := ctx.App("events")
 		if err != nil {
 			return nil, err
 		}
-		r := &relay{app: app, server: server}
-		server.RegisterConnContext(r.connecting)
-		server.RegisterOnShutdown(r.shutDownPredecessors)
+		h := &handover{app: app, server: server}
+		server.RegisterConnContext(h.connecting)
+		server.RegisterOnShutdown(h.shutDownPredecessors)
 		server.RegisterOnStop(awaitRetired)
-		return r, events.(*caddyevents.App).On("stopping", r)
+		return h, events.(*caddyevents.App).On("stopping", h)
 	})
 	if err != nil {
 		return nil, err
 	}
-	return shared.(*relay), nil
+	return shared.(*handover), nil
 }
 
 // Destruct has nothing to free.
-func (*relay) Destruct() error { return nil }
+func (*handover) Destruct() error { return nil }
 
-// connecting puts the relay before all of the server's sites, before any request can read the field.
-func (r *relay) connecting(ctx context.Context, _ net.Conn) context.Context {
-	r.intercept.Do(func() { ctx.Value(http.ServerContextKey).(*http.Server).Handler = r })
+// connecting puts the handover before all of the server's sites, before any request can read the field.
+func (h *handover) connecting(ctx context.Context, _ net.Conn) context.Context {
+	h.intercept.Do(func() { ctx.Value(http.ServerContextKey).(*http.Server).Handler = h })
 	return ctx
 }
 
-func (r *relay) ServeHTTP(w http.ResponseWriter, req *http.Request) {
-	server := r.server
-	if successor := r.successor.Load(); successor != nil {
+func (h *handover) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	server := h.server
+	if successor := h.successor.Load(); successor != nil {
 		server = successor
 		w.Header().Set("Connection", "close") // GOAWAY, on HTTP/2
 	}
-	server.ServeHTTP(w, req)
+	server.ServeHTTP(w, r)
 }
 
 // Handle runs when the next configuration has started, just before Caddy stops this one.
-func (r *relay) Handle(context.Context, caddy.Event) error {
+func (h *handover) Handle(context.Context, caddy.Event) error {
 	loaded, _ := caddy.ActiveContext().AppIfConfigured("http")
 	next, ok := loaded.(*caddyhttp.App)
 	if !ok {
 		return nil
 	}
 	// Caddy cannot see that a lasting socket stays open, and would announce a shutdown.
-	if covers(addressesOf(next), addressesOf(r.app)) {
-		r.app.ShutdownDelay = 0
+	if covers(addressesOf(next), addressesOf(h.app)) {
+		h.app.ShutdownDelay = 0
 	}
 	for _, server := range next.Servers {
-		if r.canPassTo(server) {
-			r.retire(server)
+		if h.canPassTo(server) {
+			h.retire(server)
 		}
 	}
 	return nil
 }
 
 // canPassTo refuses a server that might not have admitted these connections.
-func (r *relay) canPassTo(next *caddyhttp.Server) bool {
-	_, hasRelay := relays.References(next)
+func (h *handover) canPassTo(next *caddyhttp.Server) bool {
+	_, hasHandover := handovers.References(next)
 	wantsCertificate := func(p *caddytls.ConnectionPolicy) bool { return p.ClientAuthentication != nil }
-	return hasRelay && covers(next.Listen, r.server.Listen) &&
-		(len(next.TLSConnPolicies) == 0) == (len(r.server.TLSConnPolicies) == 0) &&
+	return hasHandover && covers(next.Listen, h.server.Listen) &&
+		(len(next.TLSConnPolicies) == 0) == (len(h.server.TLSConnPolicies) == 0) &&
 		!slices.ContainsFunc(next.TLSConnPolicies, wantsCertificate)
 }
 
@@ -113,15 +113,15 @@ func covers(all, some []string) bool {
 	return !slices.ContainsFunc(some, func(address string) bool { return !slices.Contains(all, address) })
 }
 
-func (r *relay) retire(successor *caddyhttp.Server) {
-	if r.taken = takeFromCaddy(r.server); r.taken == nil {
+func (h *handover) retire(successor *caddyhttp.Server) {
+	if h.taken = takeFromCaddy(h.server); h.taken == nil {
 		return
 	}
-	r.successor.Store(successor)
-	for _, older := range retiredRelays(r) {
-		older.successor.CompareAndSwap(r.server, successor)
+	h.successor.Store(successor)
+	for _, older := range retiredHandovers(h) {
+		older.successor.CompareAndSwap(h.server, successor)
 	}
-	for _, listener := range r.server.Listeners() {
+	for _, listener := range h.server.Listeners() {
 		_ = listener.Close() // as Shutdown would; the socket lives on
 	}
 }
@@ -140,27 +140,27 @@ func takeFromCaddy(server *caddyhttp.Server) (taken *http.Server) {
 	return taken
 }
 
-// retiredRelays adds to the list, and returns all that are still in memory.
-func retiredRelays(add ...*relay) []*relay {
+// retiredHandovers adds to the list, and returns all that are still in memory.
+func retiredHandovers(add ...*handover) []*handover {
 	retired.Lock()
 	defer retired.Unlock()
 	live := add
-	for _, pointer := range retired.relays {
-		if r := pointer.Value(); r != nil {
-			live = append(live, r)
+	for _, pointer := range retired.handovers {
+		if h := pointer.Value(); h != nil {
+			live = append(live, h)
 		}
 	}
-	retired.relays = nil
-	for _, r := range live {
-		retired.relays = append(retired.relays, weak.Make(r))
+	retired.handovers = nil
+	for _, h := range live {
+		retired.handovers = append(retired.handovers, weak.Make(h))
 	}
 	return live
 }
 
 // shutDownPredecessors runs when Caddy shuts the server down after all: at exit, or with no successor.
-func (r *relay) shutDownPredecessors() {
-	for _, older := range retiredRelays() {
-		if older.successor.Load() == r.server {
+func (h *handover) shutDownPredecessors() {
+	for _, older := range retiredHandovers() {
+		if older.successor.Load() == h.server {
 			go func() { _ = older.taken.Shutdown(context.Background()) }()
 		}
 	}
@@ -171,8 +171,8 @@ func awaitRetired(ctx context.Context) error {
 	if !caddy.Exiting() {
 		return nil
 	}
-	for _, r := range retiredRelays() {
-		if err := r.taken.Shutdown(ctx); err != nil {
+	for _, h := range retiredHandovers() {
+		if err := h.taken.Shutdown(ctx); err != nil {
 			return err
 		}
 	}
