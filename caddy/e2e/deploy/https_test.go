@@ -21,12 +21,6 @@ import (
 	"github.com/scirouter/scirouter/fixtures/testenv"
 )
 
-// global returns an edit that adds global options to the shipped Caddyfile,
-// and with them keeps the gateway on loopback and out of the trust store.
-func global(t *testing.T, options string) func(string) string {
-	return gateway.Replace(t, "\n\tscirouter {", "\ndefault_bind 127.0.0.1\nskip_install_trust\n"+options+"\n\tscirouter {")
-}
-
 // dialling returns a transport for which every name leads to that port of 127.0.0.1.
 func dialling(t *testing.T, port int, roots *x509.CertPool, from net.Addr) *http.Transport {
 	transport := &http.Transport{
@@ -95,7 +89,7 @@ func TestCertificateFromACME(t *testing.T) {
 	ca := startAuthority(t, httpPort, httpsPort)
 	g := gateway.Start(t, gateway.Options{
 		Env:  []string{"SCIROUTER_URL=" + origin},
-		Edit: global(t, fmt.Sprintf("acme_ca %s\nacme_ca_root %q\nhttp_port %d\nhttps_port %d", ca.directory, ca.apiRoot, httpPort, httpsPort)),
+		Edit: gateway.Global(t, fmt.Sprintf("acme_ca %s\nacme_ca_root %q\nhttp_port %d\nhttps_port %d", ca.directory, ca.apiRoot, httpPort, httpsPort)),
 	})
 	transport := dialling(t, httpsPort, ca.roots, nil)
 	testenv.Eventually(t, "the gateway shows a certificate of that CA", func() bool {
@@ -117,7 +111,7 @@ func TestNodesShareOneCertificate(t *testing.T) {
 	serialAt := func(httpPort, httpsPort int) (serial string) {
 		gateway.Start(t, gateway.Options{
 			Env: []string{"SCIROUTER_URL=" + origin},
-			Edit: global(t, fmt.Sprintf("storage file_system %q\nacme_ca %s\nacme_ca_root %q\nhttp_port %d\nhttps_port %d",
+			Edit: gateway.Global(t, fmt.Sprintf("storage file_system %q\nacme_ca %s\nacme_ca_root %q\nhttp_port %d\nhttps_port %d",
 				storage, ca.directory, ca.apiRoot, httpPort, httpsPort)),
 		})
 		client := &http.Client{Transport: dialling(t, httpsPort, ca.roots, nil)}
@@ -156,7 +150,7 @@ func TestOwnCertificateOnAnotherPort(t *testing.T) {
 		Extra: "public_url https://example.com",
 		// Nothing needs issuing. If the gateway tried, it would find this CA's port closed.
 		Edit: func(shipped string) string {
-			return addTLS(global(t, "auto_https disable_redirects\nacme_ca "+lender.URL)(shipped))
+			return addTLS(gateway.Global(t, "auto_https disable_redirects\nacme_ca "+lender.URL)(shipped))
 		},
 	})
 	signInAndSearch(t, g, "https://example.com", dialling(t, port, roots, nil))

@@ -30,8 +30,7 @@ type edge struct {
 }
 
 func edgeEdit(t *testing.T, global, inSite string) func(string) string {
-	addGlobal := gateway.Replace(t, "\n\tscirouter {",
-		"\ndefault_bind 127.0.0.1\nskip_install_trust\nauto_https disable_redirects\n"+global+"\n\tscirouter {")
+	addGlobal := gateway.Global(t, "auto_https disable_redirects\n"+global)
 	addToSite := gateway.Replace(t, "\tpublic_site\n", "\tpublic_site\n"+inSite+"\n")
 	return func(shipped string) string { return addToSite(addGlobal(shipped)) }
 }

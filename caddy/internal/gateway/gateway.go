@@ -205,3 +205,9 @@ func Replace(t testing.TB, old, replacement string) func(string) string {
 		return strings.ReplaceAll(caddyfile, old, replacement)
 	}
 }
+
+// Global returns an Options.Edit that adds global options, and with them keeps
+// the gateway on loopback and out of the trust store.
+func Global(t testing.TB, options string) func(string) string {
+	return Replace(t, "\n\tscirouter {", "\ndefault_bind 127.0.0.1\nskip_install_trust\n"+options+"\n\tscirouter {")
+}

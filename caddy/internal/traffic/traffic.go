@@ -59,11 +59,6 @@ func Call(g *gateway.Gateway, key, prompt string, headers ...string) Result {
 	return judge(g.Send(http.MethodPost, Path, key, Body(prompt, false), headers...))
 }
 
-// Stream makes one streamed call.
-func Stream(g *gateway.Gateway, key, prompt string) Result {
-	return Through(http.DefaultClient, g, key, prompt, true)
-}
-
 // Through makes one call over the client's own connections.
 func Through(client *http.Client, g *gateway.Gateway, key, prompt string, stream bool) Result {
 	return judge(g.SendWith(client, http.MethodPost, Path, key, Body(prompt, stream)))
