@@ -81,9 +81,13 @@ func (h *handover) Handle(context.Context, caddy.Event) error {
 	if !ok {
 		return nil
 	}
-	// Caddy cannot see that a lasting socket stays open, and would announce a shutdown.
 	if covers(addressesOf(next), addressesOf(h.app)) {
+		// Caddy cannot see that a lasting socket stays open, and would announce a shutdown.
 		h.app.ShutdownDelay = 0
+	}
+	if !caddy.Exiting() {
+		// On a reload, the end of the grace period does nothing but cut HTTP/3 streams.
+		h.app.GracePeriod = 0
 	}
 	for _, server := range next.Servers {
 		if h.canPassTo(server) {

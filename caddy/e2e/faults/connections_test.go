@@ -168,6 +168,19 @@ func TestHTTP3AroundAReload(t *testing.T) {
 	}
 }
 
+// Caddy closes an old server's HTTP/3 connections when its grace period ends.
+func TestHTTP3StreamOutlastsTheGracePeriod(t *testing.T) {
+	const grace = 50 * time.Millisecond
+	e := startEdge(t, "https", fmt.Sprint("grace_period ", grace))
+	e.URL = "https://" + e.address
+	transport := &http3.Transport{TLSClientConfig: e.tls}
+	defer func() { _ = transport.Close() }()
+	finish := e.openStreamWith(t, &http.Client{Transport: transport}, "a long stream")
+	e.reload(t, "", "")
+	time.Sleep(20 * grace)
+	finish()
+}
+
 func TestConnectionsCloseWhenCertificatesAreAskedFor(t *testing.T) {
 	e := startEdge(t, "https", "")
 	older := e.idleConnection(t)
