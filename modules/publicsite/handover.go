@@ -33,9 +33,13 @@ type handover struct {
 	app    *caddyhttp.App
 	server *caddyhttp.Server
 
+	screens bool                   // see screensCallers
+	http3   []caddy.NetworkAddress // claimed from Caddy
+	altSvc  string
+
 	intercept sync.Once
 	taken     *http.Server // from Caddy, on retiring
-	successor atomic.Pointer[caddyhttp.Server]
+	successor atomic.Pointer[handover]
 }
 
 func sharedHandover(ctx caddy.Context, app *caddyhttp.App, server *caddyhttp.Server) (*handover, error) {
@@ -44,16 +48,31 @@ func sharedHandover(ctx caddy.Context, app *caddyhttp.App, server *caddyhttp.Ser
 		if err != nil {
 			return nil, err
 		}
-		h := &handover{app: app, server: server}
+		h := &handover{app: app, server: server, screens: screensCallers(server), http3: claimHTTP3(app, server)}
+		h.altSvc = altSvc(h.http3)
 		server.RegisterConnContext(h.connecting)
 		server.RegisterOnShutdown(h.shutDownPredecessors)
 		server.RegisterOnStop(awaitRetired)
+		server.RegisterOnStop(awaitQUIC)
 		return h, events.(*caddyevents.App).On("stopping", h)
 	})
 	if err != nil {
 		return nil, err
 	}
 	return shared.(*handover), nil
+}
+
+// handoversIn returns a configuration's HTTP app, if it has one, and the handovers of its servers.
+func handoversIn(ctx caddy.Context) (app *caddyhttp.App, found []*handover) {
+	loaded, _ := ctx.AppIfConfigured("http")
+	app, _ = loaded.(*caddyhttp.App)
+	handovers.Range(func(_, shared any) bool {
+		if h, ok := shared.(*handover); ok && h.app == app {
+			found = append(found, h)
+		}
+		return true
+	})
+	return app, found
 }
 
 // Destruct has nothing to free.
@@ -66,19 +85,21 @@ func (h *handover) connecting(ctx context.Context, _ net.Conn) context.Context {
 }
 
 func (h *handover) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	server := h.server
+	running := h
 	if successor := h.successor.Load(); successor != nil {
-		server = successor
+		running = successor
 		w.Header().Set("Connection", "close") // GOAWAY, on HTTP/2
 	}
-	server.ServeHTTP(w, r)
+	if running.altSvc != "" {
+		w.Header().Set("Alt-Svc", running.altSvc)
+	}
+	running.server.ServeHTTP(w, r)
 }
 
 // Handle runs when the next configuration has started, just before Caddy stops this one.
 func (h *handover) Handle(context.Context, caddy.Event) error {
-	loaded, _ := caddy.ActiveContext().AppIfConfigured("http")
-	next, ok := loaded.(*caddyhttp.App)
-	if !ok {
+	next, candidates := handoversIn(caddy.ActiveContext())
+	if next == nil {
 		return nil
 	}
 	if covers(addressesOf(next), addressesOf(h.app)) {
@@ -86,24 +107,34 @@ func (h *handover) Handle(context.Context, caddy.Event) error {
 		h.app.ShutdownDelay = 0
 	}
 	if !caddy.Exiting() {
-		// On a reload, the end of the grace period does nothing but cut HTTP/3 streams.
+		// On a reload, the end of the grace period does nothing but cut the HTTP/3 streams that Caddy serves.
 		h.app.GracePeriod = 0
 	}
-	for _, server := range next.Servers {
-		if h.canPassTo(server) {
-			h.retire(server)
+	for _, candidate := range candidates {
+		if h.canPassTo(candidate) {
+			h.retire(candidate)
 		}
 	}
 	return nil
 }
 
 // canPassTo refuses a server that might not have admitted these connections.
-func (h *handover) canPassTo(next *caddyhttp.Server) bool {
-	_, hasHandover := handovers.References(next)
-	wantsCertificate := func(p *caddytls.ConnectionPolicy) bool { return p.ClientAuthentication != nil }
-	return hasHandover && covers(next.Listen, h.server.Listen) &&
-		(len(next.TLSConnPolicies) == 0) == (len(h.server.TLSConnPolicies) == 0) &&
-		!slices.ContainsFunc(next.TLSConnPolicies, wantsCertificate)
+func (h *handover) canPassTo(next *handover) bool {
+	return !next.screens && covers(next.server.Listen, h.server.Listen) &&
+		(len(next.server.TLSConnPolicies) == 0) == (len(h.server.TLSConnPolicies) == 0)
+}
+
+// screensCallers tells whether the handshake decides who gets in. Ask before the
+// policies are provisioned, which empties MatchersRaw.
+func screensCallers(server *caddyhttp.Server) bool {
+	return slices.ContainsFunc(server.TLSConnPolicies, func(policy *caddytls.ConnectionPolicy) bool {
+		for matcher := range policy.MatchersRaw {
+			if matcher != "sni" { // the routes check the name again
+				return true
+			}
+		}
+		return policy.ClientAuthentication != nil || policy.Drop
+	})
 }
 
 func addressesOf(app *caddyhttp.App) (addresses []string) {
@@ -117,13 +148,13 @@ func covers(all, some []string) bool {
 	return !slices.ContainsFunc(some, func(address string) bool { return !slices.Contains(all, address) })
 }
 
-func (h *handover) retire(successor *caddyhttp.Server) {
+func (h *handover) retire(successor *handover) {
 	if h.taken = takeFromCaddy(h.server); h.taken == nil {
 		return
 	}
 	h.successor.Store(successor)
 	for _, older := range retiredHandovers(h) {
-		older.successor.CompareAndSwap(h.server, successor)
+		older.successor.CompareAndSwap(h, successor)
 	}
 	for _, listener := range h.server.Listeners() {
 		_ = listener.Close() // as Shutdown would; the socket lives on
@@ -164,7 +195,7 @@ func retiredHandovers(add ...*handover) []*handover {
 // shutDownPredecessors runs when Caddy shuts the server down after all: at exit, or with no successor.
 func (h *handover) shutDownPredecessors() {
 	for _, older := range retiredHandovers() {
-		if older.successor.Load() == h.server {
+		if older.successor.Load() == h {
 			go func() { _ = older.taken.Shutdown(context.Background()) }()
 		}
 	}

@@ -48,6 +48,7 @@ type arrival struct {
 type listener struct {
 	socket    *socket
 	keepAlive net.KeepAliveConfig
+	leaveQUIC func()        // nil unless a quicSocket serves the address
 	first     chan struct{} // closed when its turn has come
 	closed    chan struct{}
 }
@@ -68,12 +69,29 @@ func useLastingSockets(app *caddyhttp.App, server *caddyhttp.Server) {
 }
 
 func listen(ctx context.Context, network, host, ports string, offset uint, config net.ListenConfig) (any, error) {
-	addresses, err := caddy.ParseNetworkAddress(caddy.JoinNetworkAddress(strings.TrimPrefix(network, lasting), host, ports))
+	addresses, err := caddy.ParseNetworkAddress(caddy.JoinNetworkAddress(network, host, ports))
 	if err != nil {
 		return nil, err
 	}
 	address := addresses.At(offset)
+	server := claimantOfHTTP3(ctx, address)
 
+	address.Network = strings.TrimPrefix(network, lasting)
+	l, err := joinLine(ctx, address, config.KeepAliveConfig)
+	if err != nil {
+		return nil, err
+	}
+	if server != nil {
+		address.Network = quicNetworks[address.Network]
+		if l.leaveQUIC, err = serveQUIC(ctx.(caddy.Context), address, server); err != nil {
+			_ = l.Close()
+			return nil, err
+		}
+	}
+	return l, nil
+}
+
+func joinLine(ctx context.Context, address caddy.NetworkAddress, keepAlive net.KeepAliveConfig) (*listener, error) {
 	socketsMu.Lock()
 	defer socketsMu.Unlock()
 	s := sockets[address]
@@ -87,7 +105,7 @@ func listen(ctx context.Context, network, host, ports string, offset uint, confi
 		sockets[address] = s
 		go s.accept()
 	}
-	l := &listener{socket: s, keepAlive: config.KeepAliveConfig, first: make(chan struct{}), closed: make(chan struct{})}
+	l := &listener{socket: s, keepAlive: keepAlive, first: make(chan struct{}), closed: make(chan struct{})}
 	if s.line = append(s.line, l); len(s.line) == 1 {
 		close(l.first)
 	}
@@ -137,6 +155,9 @@ func (l *listener) Close() error {
 	}
 	s.line = slices.Delete(s.line, place, place+1)
 	close(l.closed)
+	if l.leaveQUIC != nil {
+		l.leaveQUIC()
+	}
 	if len(s.line) == 0 {
 		delete(sockets, s.address)
 		close(s.closed)

@@ -15,8 +15,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/quic-go/quic-go/http3"
-
 	"github.com/scirouter/scirouter/caddy/internal/gateway"
 	"github.com/scirouter/scirouter/caddy/internal/traffic"
 	"github.com/scirouter/scirouter/fixtures/testenv"
@@ -153,40 +151,12 @@ func TestConnectionsOutliveReloads(t *testing.T) {
 	}
 }
 
-func TestHTTP3AroundAReload(t *testing.T) {
-	e := startEdge(t, "https", "")
-	e.URL = "https://" + e.address
-	for _, configuration := range []string{"", "second"} {
-		if configuration != "" {
-			e.reload(t, "", "header Configuration "+configuration)
-		}
-		transport := &http3.Transport{TLSClientConfig: e.tls}
-		if by := e.call(t, &http.Client{Transport: transport}).Header.Get("Configuration"); by != configuration {
-			t.Errorf("answered by configuration %q, want %q", by, configuration)
-		}
-		_ = transport.Close()
-	}
-}
-
-// Caddy closes an old server's HTTP/3 connections when its grace period ends.
-func TestHTTP3StreamOutlastsTheGracePeriod(t *testing.T) {
-	const grace = 50 * time.Millisecond
-	e := startEdge(t, "https", fmt.Sprint("grace_period ", grace))
-	e.URL = "https://" + e.address
-	transport := &http3.Transport{TLSClientConfig: e.tls}
-	defer func() { _ = transport.Close() }()
-	finish := e.openStreamWith(t, &http.Client{Transport: transport}, "a long stream")
-	e.reload(t, "", "")
-	time.Sleep(20 * grace)
-	finish()
-}
-
 func TestConnectionsCloseWhenCertificatesAreAskedFor(t *testing.T) {
 	e := startEdge(t, "https", "")
 	older := e.idleConnection(t)
 	e.reload(t, "", "")
 	newer := e.idleConnection(t)
-	e.reload(t, "", "tls {\nclient_auth {\nmode require\n}\n}")
+	e.reload(t, "", clientAuth("require"))
 	older()
 	newer()
 }

@@ -107,17 +107,25 @@ type Load struct {
 	examples map[string]string
 }
 
-// Start begins a load on the nodes.
+// Start begins a load on the nodes, over HTTP/1.1.
 func Start(t testing.TB, key string, nodes ...*gateway.Gateway) *Load {
+	return StartOver(t, func() http.RoundTripper { return new(http.Transport) }, key, nodes...)
+}
+
+// StartOver is Start with a transport of the test's choice for each caller.
+func StartOver(t testing.TB, newTransport func() http.RoundTripper, key string, nodes ...*gateway.Gateway) *Load {
 	l := &Load{told: map[string]int64{}, counts: map[string]int{}, examples: map[string]string{}}
 	var callers sync.WaitGroup
 	stopped := make(chan struct{})
 	for i := range CallersPerNode * len(nodes) {
 		callers.Go(func() {
-			client := &http.Client{Transport: &http.Transport{DisableKeepAlives: i%4 >= 2}}
+			client := &http.Client{Transport: newTransport()}
 			defer client.CloseIdleConnections()
 			for {
 				l.record(Through(client, nodes[i/CallersPerNode], key, "load", i%2 == 1))
+				if i%4 >= 2 {
+					client.CloseIdleConnections()
+				}
 				select {
 				case <-stopped:
 					return
