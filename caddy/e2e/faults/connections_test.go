@@ -132,7 +132,7 @@ func TestConnectionsOutliveReloads(t *testing.T) {
 			e := startEdge(t, protocol.scheme, "")
 			idle, streaming := e.newCaller(t, protocol.http2), e.newCaller(t, protocol.http2)
 			e.call(t, idle.Client)
-			finish := e.openStreamWith(t, streaming.Client, "a long stream")
+			finish := e.openStream(t, streaming.Client, "a long stream")
 			e.reload(t, "", "header Configuration second")
 			silent := e.newCaller(t, protocol.http2)
 			e.reload(t, "", "header Configuration third")

@@ -55,12 +55,7 @@ func (s *site) checkBooks(t *testing.T, told map[string]int64) (charges int) {
 }
 
 // openStream starts a stream that waits after its first word. finish lets it go on, and wants it whole.
-func (s *site) openStream(t *testing.T, name string) (finish func() traffic.Result) {
-	t.Helper()
-	return s.openStreamWith(t, http.DefaultClient, name)
-}
-
-func (s *site) openStreamWith(t *testing.T, client *http.Client, name string) (finish func() traffic.Result) {
+func (s *site) openStream(t *testing.T, client *http.Client, name string) (finish func() traffic.Result) {
 	t.Helper()
 	goOn, ended := make(chan struct{}), make(chan traffic.Result, 1)
 	script := s.model.On(name, model.Turn{Pause: goOn})

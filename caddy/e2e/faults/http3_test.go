@@ -48,7 +48,7 @@ func TestHTTP3ConnectionsOutliveReloads(t *testing.T) {
 	e := startEdge(t, "https", "")
 	idle, streaming := e.newQUICCaller(t), e.newQUICCaller(t)
 	e.call(t, idle.Client)
-	finish := e.openStreamWith(t, streaming.Client, "a long stream")
+	finish := e.openStream(t, streaming.Client, "a long stream")
 	e.reload(t, "", "header Configuration second")
 	e.reload(t, "", "header Configuration third")
 	e.Options.Edit = edgeEdit(t, "", "header Configuration doomed")
@@ -73,7 +73,7 @@ func TestBusyHTTP3CallerMovesAfterTheIdleTimeout(t *testing.T) {
 		t.Fatal(err)
 	}
 	busy := e.newQUICCaller(t)
-	finish := e.openStreamWith(t, busy.Client, "a long stream") // so the connection is never idle
+	finish := e.openStream(t, busy.Client, "a long stream") // so the connection is never idle
 	e.reload(t, "", "")
 	testenv.Eventually(t, "the caller moves to a new connection", func() bool {
 		e.call(t, busy.Client)
@@ -102,7 +102,7 @@ func TestHTTP3TurnedOffAndOn(t *testing.T) {
 	}
 	wantAltSvc(announcement)
 
-	finish := e.openStreamWith(t, e.newQUICCaller(t).Client, "a long stream")
+	finish := e.openStream(t, e.newQUICCaller(t).Client, "a long stream")
 	turnOff()
 	e.reload(t, "", "header Configuration third")
 	wantAltSvc(announcement)
@@ -161,7 +161,7 @@ func TestHTTP3StreamOutlastsTheGracePeriod(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			e := startEdge(t, "https", global)
 			e.reload(t, global, inSite)
-			finish := e.openStreamWith(t, e.newQUICCaller(t).Client, "a long stream")
+			finish := e.openStream(t, e.newQUICCaller(t).Client, "a long stream")
 			e.reload(t, global, inSite)
 			time.Sleep(20 * grace)
 			finish()

@@ -59,7 +59,7 @@ func reloadsUnderLoad(t *testing.T, s *site, newTransport func() http.RoundTripp
 	load := traffic.StartOver(t, newTransport, s.customer, s.Gateway)
 	var streams []func() traffic.Result
 	for i := range 20 {
-		streams = append(streams, s.openStreamWith(t, client, fmt.Sprint("stream ", i)))
+		streams = append(streams, s.openStream(t, client, fmt.Sprint("stream ", i)))
 		if err := s.reloadWith(t, fmt.Sprintf("contact ops%d@example.org\n", i)); err != nil {
 			t.Fatal(err)
 		}
@@ -124,11 +124,11 @@ func (s *site) beginStop(t *testing.T) (wantExit func()) {
 func TestStopLetsStreamsFinish(t *testing.T) { overEachProtocol(t, stopLetsStreamsFinish) }
 
 func stopLetsStreamsFinish(t *testing.T, s *site, newTransport func() http.RoundTripper) {
-	older := s.openStreamWith(t, &http.Client{Transport: newTransport()}, "opened before a reload")
+	older := s.openStream(t, &http.Client{Transport: newTransport()}, "opened before a reload")
 	if err := s.Reload(t); err != nil {
 		t.Fatal(err)
 	}
-	newer := s.openStreamWith(t, &http.Client{Transport: newTransport()}, "opened after it")
+	newer := s.openStream(t, &http.Client{Transport: newTransport()}, "opened after it")
 	wantExit := s.beginStop(t)
 	testenv.Eventually(t, "new callers are turned away", func() bool {
 		newcomer := &http.Client{Transport: newTransport()}
@@ -150,7 +150,7 @@ func stopLetsStreamsFinish(t *testing.T, s *site, newTransport func() http.Round
 func TestStopDuringAReload(t *testing.T) { overEachProtocol(t, stopDuringAReload) }
 
 func stopDuringAReload(t *testing.T, s *site, newTransport func() http.RoundTripper) {
-	finish := s.openStreamWith(t, &http.Client{Transport: newTransport()}, "a long stream")
+	finish := s.openStream(t, &http.Client{Transport: newTransport()}, "a long stream")
 	// The reload waits for a database that does not answer, and fails when that hangs up.
 	database, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
